@@ -1,0 +1,18 @@
+add_library(facts STATIC facts/facts.cc facts/status.cc facts/text.cc)
+target_link_libraries(facts PUBLIC loader)
+
+add_library(trace STATIC trace/codec.cc trace/folder.cc trace/reader.cc trace/writer.cc)
+target_link_libraries(trace PUBLIC facts PRIVATE nlohmann_json::nlohmann_json)
+
+add_library(findings STATIC
+  findings/coverage_rule.cc findings/cudnn_rule.cc findings/damage_rule.cc findings/gemm_rule.cc
+  findings/path_fix.cc findings/releases.cc findings/rules.cc)
+target_link_libraries(findings PUBLIC facts nlohmann_json::nlohmann_json PRIVATE cuda_headers)
+
+add_library(report STATIC report/json.cc report/lines.cc report/text.cc)
+target_link_libraries(report PUBLIC findings trace)
+
+add_executable(tfguard cli/child.cc cli/main.cc cli/path.cc cli/report.cc cli/run.cc cli/traces.cc)
+target_link_libraries(tfguard PRIVATE report CLI11::CLI11)
+target_compile_definitions(tfguard PRIVATE TFGUARD_VERSION="${PROJECT_VERSION}")
+set_target_properties(tfguard PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

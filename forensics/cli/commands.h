@@ -1,0 +1,32 @@
+// Each subcommand adds itself to the parser, and leaves its exit status in `status`.
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace CLI {  // NOLINT(readability-identifier-naming): CLI11's.
+class App;
+}
+
+namespace tfguard {
+
+// Cuts the job's own words off a `run` command line, so that the parser never interprets them.
+std::vector<std::string> take_job(int& argc, char** argv);
+
+void add_run_command(CLI::App& app, std::vector<std::string> job, int& status);
+void add_report_command(CLI::App& app, int& status);
+void add_path_command(CLI::App& app);
+
+// The command cannot do its work. Its text names the cause.
+struct Refusal : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+void complain(const std::string& message);
+// Throws a Refusal if stdout does not take it all.
+void print(const std::string& text);
+
+std::string shim_path();
+
+}  // namespace tfguard

@@ -1,0 +1,55 @@
+#include <CLI/CLI.hpp>
+#include <cerrno>
+#include <cstdio>
+
+#include "forensics/cli/commands.h"
+#include "forensics/facts/text.h"
+#include "forensics/trace/format.h"
+#include "loader/files.h"
+
+namespace tfguard {
+
+void complain(const std::string& message) {
+  std::fputs(("tfguard: " + printable(message) + "\n").c_str(), stderr);
+}
+
+void print(const std::string& text) {
+  if (std::fputs(text.c_str(), stdout) == EOF || std::fflush(stdout) != 0) {
+    throw Refusal("cannot write the output: " + errno_text(errno));
+  }
+}
+
+namespace {
+
+constexpr int kCannotWork = 2;
+
+int run_command_line(int argc, char** argv) {
+  CLI::App app("Says what a CUDA job really loads, and where its GEMMs go wrong.", "tfguard");
+  app.set_version_flag("--version",
+                       "tfguard " TFGUARD_VERSION ", trace format " + std::to_string(kTraceFormat));
+  app.require_subcommand(1);
+  int status = 0;
+  add_run_command(app, take_job(argc, argv), status);
+  add_report_command(app, status);
+  add_path_command(app);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() == 0) return app.exit(error);
+    if (!app.get_subcommands().empty()) throw Refusal(std::string(error.what()) + "; see --help");
+    throw Refusal("expected run, report or path; see --help");
+  }
+  return status;
+}
+
+}  // namespace
+}  // namespace tfguard
+
+int main(int argc, char** argv) {
+  try {
+    return tfguard::run_command_line(argc, argv);
+  } catch (const std::exception& error) {
+    tfguard::complain(error.what());
+    return tfguard::kCannotWork;
+  }
+}

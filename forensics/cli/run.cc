@@ -1,0 +1,133 @@
+#include <fmt/format.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+#include <memory>
+#include <utility>
+
+#include "forensics/cli/child.h"
+#include "forensics/cli/commands.h"
+#include "forensics/cli/traces.h"
+#include "forensics/trace/folder.h"
+#include "loader/files.h"
+
+namespace tfguard {
+namespace {
+
+struct SettingFlag {
+  const char* flag;
+  const char* variable;
+};
+
+constexpr SettingFlag kSettingFlags[] = {
+    {"--dir", "TFGUARD_DIR"},           {"--log", "TFGUARD_LOG"},
+    {"--log-file", "TFGUARD_LOG_FILE"}, {"--check", "TFGUARD_CHECK"},
+    {"--every", "TFGUARD_EVERY"},       {"--fail-on", "TFGUARD_FAIL_ON"},
+    {"--ignore", "TFGUARD_IGNORE"},
+};
+
+struct RunOptions {
+  std::vector<std::string> command;
+  bool no_report = false;
+};
+
+void prepend_to(const char* variable, const std::string& entry) {
+  const char* old = std::getenv(variable);
+  setenv(variable, (old && *old ? entry + ":" + old : entry).c_str(), 1);
+}
+
+// Last, because ASan's runtime insists on being first.
+void add_shim_to_preloads() {
+  std::string shim = shim_path();
+  if (shim.find_first_of(": ") != std::string::npos) {
+    // LD_PRELOAD splits at spaces, but LD_LIBRARY_PATH does not.
+    if (shim.find(':') != std::string::npos)
+      throw Refusal("cannot preload " + shim + ": move it to a path without a colon");
+    prepend_to("LD_LIBRARY_PATH", folder_of(shim));
+    shim = std::string(file_name(shim));
+  }
+  std::string list;
+  const char* old = std::getenv("LD_PRELOAD");
+  for (const std::string& entry : split(old ? old : "", ": ")) {
+    if (!entry.empty() && file_name(entry) != file_name(shim)) list += entry + ":";
+  }
+  setenv("LD_PRELOAD", (list + shim).c_str(), 1);
+}
+
+void report_on(const std::string& folder, const std::vector<std::string>& earlier,
+               const std::string& run) {
+  std::vector<std::string> paths = traces_in(folder);
+  std::erase_if(paths, [&](const std::string& path) {
+    return std::binary_search(earlier.begin(), earlier.end(), path) || !is_readable(path);
+  });
+  std::vector<Trace> traces = read_traces(paths);
+  std::erase_if(traces, [&](const Trace& trace) { return trace.facts.process.run != run; });
+  if (!traces.empty()) {
+    std::fputs(("\n" + report_text(make_report(std::move(traces)))).c_str(), stderr);
+  }
+}
+
+int run(const RunOptions& options) {
+  if (options.command.empty())
+    throw Refusal("run needs a command, as in: tfguard run python train.py");
+  add_shim_to_preloads();
+  const std::string run = fmt::format("run-{}-{}-{}", time(nullptr), host_name(), getpid());
+  setenv("TFGUARD_RUN", run.c_str(), 1);
+  const TraceFolder folder = TraceFolder::from_environment();
+  // Absolute, for processes that start in another working directory.
+  if (!folder.is_default) setenv("TFGUARD_DIR", folder.path.c_str(), 1);
+  const std::vector<std::string> earlier = traces_in(folder.path);
+
+  const int wait_status = run_child(options.command);
+  // A closed stderr must not replace the job's status.
+  std::signal(SIGPIPE, SIG_IGN);
+  if (!options.no_report) {
+    report_on(folder.path, earlier, run);
+    if (WIFSIGNALED(wait_status)) {
+      complain(fmt::format("the job was ended by signal {} ({})", WTERMSIG(wait_status),
+                           strsignal(WTERMSIG(wait_status))));
+    }
+  }
+  return end_like_child(wait_status);
+}
+
+}  // namespace
+
+std::vector<std::string> take_job(int& argc, char** argv) {
+  if (argc < 2 || std::string_view(argv[1]) != "run") return {};
+  int end = 2;
+  while (end < argc && argv[end][0] == '-' && std::string_view(argv[end]) != "--") {
+    const auto is_it = [&](const SettingFlag& setting) {
+      return setting.flag == std::string_view(argv[end]);
+    };
+    end += std::any_of(std::begin(kSettingFlags), std::end(kSettingFlags), is_it) ? 2 : 1;
+  }
+  if (end >= argc) return {};
+  char** const first = argv + end + (std::string_view(argv[end]) == "--" ? 1 : 0);
+  return {first, argv + std::exchange(argc, end)};
+}
+
+void add_run_command(CLI::App& app, std::vector<std::string> job, int& status) {
+  const auto options = std::make_shared<RunOptions>();
+  options->command = std::move(job);
+  CLI::App* command = app.add_subcommand("run", "Run a job under the guard, then report on stderr");
+  for (const SettingFlag& setting : kSettingFlags) {
+    command->add_option_function<std::string>(
+        setting.flag,
+        [variable = setting.variable](const std::string& value) {
+          setenv(variable, value.c_str(), 1);
+        },
+        fmt::format("Sets {}", setting.variable));
+  }
+  command->add_flag("--no-report", options->no_report, "Print only the job's own log");
+  command->footer(
+      "The job follows the options, and its exit status is passed on:\n  tfguard run --fail-on "
+      "error [--] python train.py");
+  command->callback([options, &status] { status = run(*options); });
+}
+
+}  // namespace tfguard

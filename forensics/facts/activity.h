@@ -1,0 +1,60 @@
+// The facts that change too often to be appended one by one: counters and the latest calls.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tfguard {
+
+// Why an output was not checked. Traces store these by number, so add only at the end.
+enum class Skip {
+  kPending,
+  kDisabled,
+  kSampled,
+  kCallFailed,
+  kEmpty,
+  kUnsupportedType,
+  kStreamCapture,
+  kAfterFork,
+  kNoDriver,
+  kNoContext,
+  kNoStream,
+  kSetupFailed,
+  kLaunchError,
+  kRingFull,
+};
+
+struct Coverage {
+  uint64_t seen = 0;
+  uint64_t checked = 0;
+  std::map<Skip, uint64_t> unchecked;
+};
+
+struct FunctionTotals {
+  std::string name;
+  uint32_t library = 0;
+  bool returns_status = false;
+  uint64_t calls = 0;
+  uint64_t failures = 0;
+  int32_t last_failure = 0;
+};
+
+struct Call {
+  size_t function = 0;  // In Activity::functions.
+  int64_t thread = 0;
+  uint64_t start_ns = 0;
+  std::optional<uint64_t> duration_ns;  // None while it has not returned.
+  int32_t status = 0;
+};
+
+struct Activity {
+  Coverage coverage;
+  std::vector<uint64_t> tallies;
+  std::vector<FunctionTotals> functions;
+  std::vector<Call> calls;  // Oldest first.
+};
+
+}  // namespace tfguard

@@ -1,0 +1,40 @@
+// The words that stand for each enumeration in the log, the JSON and the trace. Never rename one.
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "forensics/facts/facts.h"
+
+namespace tfguard {
+
+template <class... Words>
+constexpr std::array<std::string_view, sizeof...(Words)> words(Words... list) {
+  return {list...};
+}
+
+constexpr auto names(Rule /*tag*/) {
+  return words("unknown", "path", "rpath", "ld_library_path", "runpath", "ld.so.cache", "default",
+               "preload", "already-loaded");
+}
+constexpr auto names(VersionSource /*tag*/) {
+  return words("unknown", "answer", "binary", "file-name", "package", "soname", "build-info",
+               "table");
+}
+constexpr auto names(LoadState /*tag*/) { return words("requested", "loaded", "failed"); }
+constexpr auto names(ElementType /*tag*/) {
+  return words("other", "fp16", "bf16", "fp32", "fp64", "complex64", "complex128");
+}
+constexpr auto names(Transpose /*tag*/) { return words("N", "T", "C"); }
+constexpr auto names(Skip /*tag*/) {
+  return words("pending", "disabled", "sampled", "call-failed", "empty", "unsupported-type",
+               "stream-capture", "after-fork", "no-driver", "no-context", "no-stream",
+               "setup-failed", "launch-error", "ring-full");
+}
+
+template <class Enum>
+constexpr std::string_view name_of(Enum value) {
+  return names(Enum{}).at(static_cast<size_t>(value));
+}
+
+}  // namespace tfguard

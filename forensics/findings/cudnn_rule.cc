@@ -1,0 +1,124 @@
+// TensorFlow refuses a cuDNN that does not fit the one it was compiled with.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "forensics/findings/path_fix.h"
+#include "forensics/findings/releases.h"
+#include "forensics/findings/rules.h"
+#include "loader/files.h"
+
+namespace tfguard {
+namespace {
+
+struct Requirement {
+  SourcedVersion compiled;
+  bool same_minor = false;
+
+  // An unknown minor, on either side, gets the benefit of the doubt.
+  bool accepts(const Version& version) const {
+    const Version& wanted = compiled.number;
+    if (version.major_part() != wanted.major_part()) return false;
+    if (!version.has_minor() || !wanted.has_minor()) return true;
+    return same_minor ? version.minor_part() == wanted.minor_part()
+                      : version.minor_part() >= wanted.minor_part();
+  }
+
+  std::string text() const {
+    const std::string wanted = compiled.number.truncated(2).text();
+    if (same_minor || !compiled.number.has_minor()) return wanted + ".x";
+    return fmt::format("{} or a later {}.x", wanted, compiled.number.major_part());
+  }
+};
+
+// Another package's cuDNN of another major can live in the same process and do no harm.
+bool serves_tensorflow(const Library& library, const Framework& framework,
+                       const Version& compiled) {
+  if (library.state != LoadState::kLoaded || library.family() != Family::kCudnn ||
+      library.found_by == Rule::kAlreadyLoaded) {
+    return false;
+  }
+  const std::string wanted = "libcudnn.so." + compiled.truncated(1).text();
+  return library.soname == wanted || library.name == wanted ||
+         library.requested_by.starts_with(framework.folder + "/");
+}
+
+bool is_certain(VersionSource source) {
+  return source == VersionSource::kAnswer || source == VersionSource::kBinary ||
+         source == VersionSource::kBuildInfo;
+}
+
+std::string_view origin_of(VersionSource source) {
+  switch (source) {
+    case VersionSource::kAnswer:
+      return "as it told the job";
+    case VersionSource::kBinary:
+      return "read from its binary";
+    case VersionSource::kPackage:
+      return "by its package's record";
+    case VersionSource::kBuildInfo:
+      return "by its build information";
+    case VersionSource::kTable:
+      return "an estimate from the official build of this release";
+    default:
+      return "by its name";
+  }
+}
+
+Finding mismatch(const Facts& facts, const Library& library, const Requirement& needed) {
+  const SourcedVersion& loaded = library.version;
+  Finding finding;
+  finding.id = "cudnn-mismatch";
+  finding.subject = library.path + " " + loaded.number.truncated(2).text();
+  const bool is_proven = is_certain(needed.compiled.source) && is_certain(loaded.source);
+  finding.confidence = is_proven ? Confidence::kProven : Confidence::kLikely;
+  finding.summary = fmt::format("TensorFlow needs cuDNN {}, but {} was loaded", needed.text(),
+                                loaded.number.text());
+  finding.details = {
+      {"built", fmt::format("TensorFlow was compiled with {}, {}", needed.compiled.number.text(),
+                            origin_of(needed.compiled.source))},
+      {"loaded",
+       fmt::format("{} is {}, {}", library.path, loaded.number.text(), origin_of(loaded.source))}};
+  finding.evidence = {{"compiled", needed.compiled.number.text()},
+                      {"compiled_source", name_of(needed.compiled.source)},
+                      {"loaded", loaded.number.text()},
+                      {"loaded_source", name_of(loaded.source)},
+                      {"path", library.path},
+                      {"found_by", name_or_null(library.found_by)},
+                      {"fitting_copy", nullptr}};
+
+  const auto fitting =
+      std::find_if(library.other_copies.begin(), library.other_copies.end(), [&](const Copy& copy) {
+        return copy.version.number.has_minor() && needed.accepts(copy.version.number);
+      });
+  if (fitting != library.other_copies.end()) {
+    finding.evidence["fitting_copy"] = fitting->path;
+    add_path_fix(facts, library, *fitting, finding);
+    return finding;
+  }
+  const Version& cuda = facts.framework->cuda;
+  finding.fixes.push_back(
+      {fmt::format("install cuDNN {}{} in place of the one in {}", needed.text(),
+                   cuda.known() ? ", built for CUDA " + cuda.text() + "," : "",
+                   folder_of(library.path)),
+       {}});
+  return finding;
+}
+
+}  // namespace
+
+void find_cudnn_mismatches(const Facts& facts, std::vector<Finding>& findings) {
+  if (!facts.framework) return;
+  const SourcedVersion compiled = compiled_cudnn(*facts.framework);
+  if (!compiled.number.known()) return;
+  const Requirement needed{compiled, needs_same_cudnn_minor(*facts.framework, compiled.number)};
+  for (const Library& library : facts.libraries) {
+    if (serves_tensorflow(library, *facts.framework, compiled.number) &&
+        library.version.number.known() && !needed.accepts(library.version.number)) {
+      findings.push_back(mismatch(facts, library, needed));
+    }
+  }
+}
+
+}  // namespace tfguard

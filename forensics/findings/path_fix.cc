@@ -1,0 +1,75 @@
+#include "forensics/findings/path_fix.h"
+
+#include <fmt/format.h>
+
+#include "forensics/facts/text.h"
+#include "loader/files.h"
+
+namespace tfguard {
+namespace {
+
+bool loses_to_ld_library_path(Rule rule) {
+  return rule == Rule::kLdLibraryPath || rule == Rule::kRunpath || rule == Rule::kCache ||
+         rule == Rule::kDefault;
+}
+
+// The loader's lists have no way to quote their separators.
+bool can_be_listed(const std::string& path, const char* separators) {
+  return path.find_first_of(separators) == std::string::npos;
+}
+
+Fix search_first(const Facts& facts, const std::string& folder) {
+  const std::string old = facts.variable("LD_LIBRARY_PATH");
+  return {
+      "export LD_LIBRARY_PATH=" + shell_quoted(folder) + "${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}",
+      {{"LD_LIBRARY_PATH", old.empty() ? folder : folder + ":" + old}}};
+}
+
+// A library that is already loaded wins by its soname, whatever the search order.
+Fix preload(const Facts& facts, const Library& loser, const std::string& winner) {
+  std::string list;
+  for (const std::string& entry : split(facts.variable("LD_PRELOAD"), ": ")) {
+    if (!entry.empty() && family_of(entry) != loser.family()) list += entry + ":";
+  }
+  list += winner;
+  return {"export LD_PRELOAD=" + shell_quoted(list), {{"LD_PRELOAD", list}}};
+}
+
+std::string why_it_lost(const Library& loaded) {
+  switch (loaded.found_by) {
+    case Rule::kRpath:
+      return "an RPATH, which outranks LD_LIBRARY_PATH, leads to the other first";
+    case Rule::kPath:
+      return "the other was asked for by its path";
+    case Rule::kPreload:
+      return "the other is preloaded";
+    case Rule::kUnknown:
+    case Rule::kAlreadyLoaded:
+      return "the loader took the other";
+    default:
+      return "comes later in the search";
+  }
+}
+
+}  // namespace
+
+void add_path_fix(const Facts& facts, const Library& loaded, const Copy& wanted, Finding& finding) {
+  finding.details.push_back(
+      {"unused", fmt::format("{} fits, but {}", wanted.path, why_it_lost(loaded))});
+
+  const std::string folder = folder_of(wanted.found_at.path);
+  if (loses_to_ld_library_path(loaded.found_by) && can_be_listed(folder, ":;$")) {
+    finding.fixes.push_back(search_first(facts, folder));
+  } else if (loaded.found_by == Rule::kPath) {
+    finding.fixes.push_back({fmt::format("make {} load {} instead, or import TensorFlow before it",
+                                         loaded.requested_by, wanted.path),
+                             {}});
+  } else if (can_be_listed(wanted.path, ": $")) {
+    finding.fixes.push_back(preload(facts, loaded, wanted.path));
+  } else {
+    finding.fixes.push_back(
+        {fmt::format("ln -sfb {} {}", shell_quoted(wanted.path), shell_quoted(loaded.path)), {}});
+  }
+}
+
+}  // namespace tfguard

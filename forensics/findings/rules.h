@@ -1,0 +1,19 @@
+// Rules are pure functions from facts to findings.
+#pragma once
+
+#include <vector>
+
+#include "forensics/facts/facts.h"
+#include "forensics/findings/finding.h"
+
+namespace tfguard {
+
+// Applies every rule. The first cause comes first.
+std::vector<Finding> find_all(const Facts& facts);
+
+void find_damaged_libraries(const Facts& facts, std::vector<Finding>& findings);
+void find_cudnn_mismatches(const Facts& facts, std::vector<Finding>& findings);
+void find_bad_gemms(const Facts& facts, std::vector<Finding>& findings);
+void find_unchecked(const Facts& facts, std::vector<Finding>& findings);
+
+}  // namespace tfguard

@@ -1,0 +1,155 @@
+#include "forensics/report/lines.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "forensics/facts/text.h"
+#include "forensics/findings/releases.h"
+#include "loader/files.h"
+
+namespace tfguard {
+namespace {
+
+// A TensorFlow built with Bazel can list hundreds of folders.
+constexpr size_t kMostFoldersShown = 6;
+
+std::string detail_line(std::string_view label, std::string_view text) {
+  return fmt::format("  {:<7} {}", label, text);
+}
+
+// The version, unless the file's name already shows it.
+std::string with_version(const std::string& path, const SourcedVersion& version) {
+  const std::string number = version.number.text();
+  return number.empty() || path.ends_with(".so." + number) ? path : path + ", version " + number;
+}
+
+Lines searched_lines(const std::vector<Place>& places) {
+  Lines lines;
+  for (auto first = places.begin(); first != places.end();) {
+    const Rule rule = first->rule;
+    Lines paths;
+    for (; first != places.end() && first->rule == rule; ++first) paths.push_back(first->path);
+    if (paths.size() > kMostFoldersShown + 1) {
+      paths[kMostFoldersShown] = fmt::format("and {} more", paths.size() - kMostFoldersShown);
+      paths.resize(kMostFoldersShown + 1);
+    }
+    lines.push_back(
+        detail_line("tried", fmt::format("{} ({})", fmt::join(paths, ", "), name_of(rule))));
+  }
+  return lines;
+}
+
+bool is_out_of_scope(std::string_view function) {
+  const auto has = [&](std::string_view part) { return function.find(part) != std::string::npos; };
+  if (function.starts_with("cudnn")) {
+    return function.starts_with("cudnnConvolution") || function == "cudnnBackendExecute";
+  }
+  const bool is_checked = (has("gemmBatched") || has("gemmStridedBatched") ||
+                           has("GemmBatchedEx") || has("GemmStridedBatchedEx"));
+  return function == "cublasLtMatmul" || function.starts_with("cudaGraphLaunch") ||
+         (!is_checked && (has("gemm") || has("Gemm") || has("gemv")));
+}
+
+}  // namespace
+
+std::string framework_line(const Framework& framework) {
+  std::string line = framework.version.empty() ? "TensorFlow of unknown version"
+                                               : "TensorFlow " + framework.version;
+  const SourcedVersion cudnn = compiled_cudnn(framework);
+  Lines built_for;
+  if (framework.cuda.known()) built_for.push_back("CUDA " + framework.cuda.text());
+  if (cudnn.number.known()) {
+    built_for.push_back(fmt::format("cuDNN {}{}", cudnn.number.text(),
+                                    cudnn.source == VersionSource::kTable ? " (estimated)" : ""));
+  }
+  if (built_for.empty()) return line + ", whose files name no CUDA version";
+  return fmt::format("{}, built for {}", line, fmt::join(built_for, " and "));
+}
+
+Lines driver_lines(const Driver& driver) {
+  Lines lines;
+  for (const Device& device : driver.devices) {
+    lines.push_back(fmt::format("GPU {}: {}, compute capability {}, driver for CUDA {}",
+                                lines.size(), device.name, device.compute_capability.text(),
+                                driver.cuda.text()));
+  }
+  return lines;
+}
+
+Lines library_lines(const Library& library) {
+  const std::string asker =
+      library.requested_by.empty() ? "" : fmt::format(" for {}", file_name(library.requested_by));
+  Lines lines;
+  if (library.state == LoadState::kLoaded) {
+    lines = {fmt::format(
+        "{} -> {} ({}){}", library.name, with_version(library.path, library.version),
+        library.found_by == Rule::kUnknown ? "reason unknown" : name_of(library.found_by), asker)};
+  } else {
+    lines = searched_lines(library.searched);
+    lines.insert(lines.begin(),
+                 fmt::format("{} was not loaded{}: {}", library.name, asker,
+                             library.loader_message.empty() ? "the loader's message was not seen"
+                                                            : library.loader_message));
+  }
+  for (const Copy& copy : library.other_copies) {
+    lines.push_back(
+        detail_line("also", fmt::format("{} ({})", with_version(copy.path, copy.version),
+                                        name_of(copy.found_at.rule))));
+  }
+  return lines;
+}
+
+Lines finding_lines(const Finding& finding) {
+  std::string head =
+      fmt::format("{} {}: {}", name_of(finding.severity), finding.id, finding.summary);
+  if (finding.confidence != Confidence::kProven) {
+    head += fmt::format(" ({})", name_of(finding.confidence));
+  }
+  Lines lines = {head};
+  for (const Detail& detail : finding.details)
+    lines.push_back(detail_line(detail.label, detail.text));
+  if (finding.count > 1) {
+    lines.push_back(detail_line("count", fmt::format("the first of {} such calls", finding.count)));
+  }
+  for (const Fix& fix : finding.fixes) {
+    lines.push_back(detail_line("fix", fix.text));
+    if (!fix.env.empty())
+      lines.push_back(detail_line("", "then restart the job; this needs no root"));
+  }
+  return lines;
+}
+
+std::string verdict_line(const std::vector<Finding>& findings, const Activity& activity) {
+  Lines tallies;
+  for (const Severity severity : {Severity::kError, Severity::kWarning, Severity::kNote}) {
+    const auto count = std::count_if(findings.begin(), findings.end(),
+                                     [&](const Finding& one) { return one.severity == severity; });
+    if (count != 0) tallies.push_back(counted(static_cast<uint64_t>(count), name_of(severity)));
+  }
+  if (tallies.empty()) tallies = {"no findings"};
+
+  const Coverage& coverage = activity.coverage;
+  std::string line = fmt::format("{}; {} of {} GEMMs checked", fmt::join(tallies, ", "),
+                                 coverage.checked, coverage.seen);
+  Lines reasons;
+  for (const auto& [why, count] : coverage.unchecked) {
+    reasons.push_back(fmt::format("{} {}", count, name_of(why)));
+  }
+  if (!reasons.empty()) line += fmt::format(" ({})", fmt::join(reasons, ", "));
+
+  uint64_t others = 0;
+  for (const FunctionTotals& function : calls_out_of_scope(activity)) others += function.calls;
+  if (others != 0) line += fmt::format("; {} not checked", counted(others, "other output"));
+  return line;
+}
+
+std::vector<FunctionTotals> calls_out_of_scope(const Activity& activity) {
+  std::vector<FunctionTotals> functions;
+  std::copy_if(activity.functions.begin(), activity.functions.end(), std::back_inserter(functions),
+               [](const FunctionTotals& function) { return is_out_of_scope(function.name); });
+  return functions;
+}
+
+}  // namespace tfguard

@@ -1,0 +1,25 @@
+// The wording that the job's log and the text report share. The lines are not yet printable().
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "forensics/facts/facts.h"
+#include "forensics/findings/finding.h"
+
+namespace tfguard {
+
+using Lines = std::vector<std::string>;
+
+std::string framework_line(const Framework& framework);
+Lines driver_lines(const Driver& driver);
+Lines library_lines(const Library& library);
+Lines finding_lines(const Finding& finding);
+
+// "1 error; 1204 of 1204 GEMMs checked"
+std::string verdict_line(const std::vector<Finding>& findings, const Activity& activity);
+
+// The calls of products and convolutions whose outputs tfguard does not check at all.
+std::vector<FunctionTotals> calls_out_of_scope(const Activity& activity);
+
+}  // namespace tfguard

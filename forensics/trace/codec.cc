@@ -1,0 +1,144 @@
+#include "forensics/trace/codec.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "forensics/facts/names.h"
+#include "forensics/facts/text.h"
+
+namespace tfguard {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// In the order of Fact's alternatives.
+constexpr auto kKinds =
+    words("process", "framework", "library", "driver", "bad_gemm", "obstacle", "ending");
+static_assert(kKinds.size() == std::variant_size_v<Fact>);
+
+// Each list serves both directions. A member's name is its key in stored traces.
+#define FIELD(member) visit(#member, value.member)
+// clang-format off
+void fields(auto visit, Process& value) {
+  FIELD(pid); FIELD(parent_pid); FIELD(host); FIELD(job); FIELD(run); FIELD(rank);
+  FIELD(start_unix_ns); FIELD(command); FIELD(working_folder); FIELD(environment);
+}
+void fields(auto visit, SourcedVersion& value) { FIELD(number); FIELD(source); }
+void fields(auto visit, Framework& value) {
+  FIELD(name); FIELD(version); FIELD(folder); FIELD(cuda); FIELD(cudnn);
+}
+void fields(auto visit, Place& value) { FIELD(path); FIELD(rule); }
+void fields(auto visit, Copy& value) { FIELD(path); FIELD(version); FIELD(found_at); }
+void fields(auto visit, Library& value) {
+  FIELD(id); FIELD(state); FIELD(name); FIELD(requested_by); FIELD(soname); FIELD(path);
+  FIELD(version); FIELD(found_by); FIELD(other_copies); FIELD(searched); FIELD(loader_message);
+  FIELD(damaged_file); FIELD(damage);
+}
+void fields(auto visit, Device& value) { FIELD(name); FIELD(compute_capability); }
+void fields(auto visit, Driver& value) { FIELD(cuda); FIELD(devices); }
+void fields(auto visit, Operand& value) {
+  FIELD(address); FIELD(type); FIELD(transpose); FIELD(leading_dimension); FIELD(stride);
+}
+void fields(auto visit, Gemm& value) {
+  FIELD(m); FIELD(n); FIELD(k); FIELD(batch); FIELD(a); FIELD(b); FIELD(c);
+  FIELD(pointer_arrays); FIELD(chosen_algorithm);
+}
+void fields(auto visit, NonFiniteCounts& value) {
+  FIELD(total); FIELD(nan); FIELD(positive_infinity); FIELD(first);
+}
+void fields(auto visit, BadGemm& value) {
+  FIELD(function); FIELD(library); FIELD(thread); FIELD(time_ns); FIELD(gemm); FIELD(status);
+  FIELD(non_finite); FIELD(tally);
+}
+void fields(auto visit, Obstacle& value) { FIELD(what); }
+void fields(auto visit, Ending& value) { FIELD(time_ns); FIELD(stopped_on); }
+// clang-format on
+#undef FIELD
+
+template <class T, template <class...> class Template>
+constexpr bool kIs = false;
+template <template <class...> class Template, class... Arguments>
+constexpr bool kIs<Template<Arguments...>, Template> = true;
+
+template <class T>
+Json encode(T& value) {
+  Json json;
+  if constexpr (std::is_arithmetic_v<T>) {
+    json = value;
+  } else if constexpr (std::is_enum_v<T>) {
+    json = name_of(value);
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    json = percent_encoded(value);
+  } else if constexpr (std::is_same_v<T, Version>) {
+    json = value.text();
+  } else if constexpr (kIs<T, std::optional>) {
+    if (value) json = encode(*value);
+  } else if constexpr (kIs<T, std::vector>) {
+    for (auto& element : value) json.push_back(encode(element));
+  } else if constexpr (kIs<T, std::map>) {
+    for (auto& [key, element] : value) json[percent_encoded(key)] = encode(element);
+  } else {
+    fields([&](const char* key, auto& member) { json[key] = encode(member); }, value);
+  }
+  return json;
+}
+
+// Throws a Json::exception for a value of the wrong type.
+template <class T>
+void decode(const Json& json, T& value) {
+  if (json.is_null()) return;
+  if constexpr (std::is_arithmetic_v<T>) {
+    value = json.get<T>();
+  } else if constexpr (std::is_enum_v<T>) {
+    const auto known = names(value);
+    const auto found = std::find(known.begin(), known.end(), json.get<std::string>());
+    if (found != known.end()) value = static_cast<T>(found - known.begin());
+  } else if constexpr (std::is_same_v<T, std::string>) {
+    value = percent_decoded(json.get<std::string>());
+  } else if constexpr (std::is_same_v<T, Version>) {
+    value = Version::parse(json.get<std::string>());
+  } else if constexpr (kIs<T, std::optional>) {
+    decode(json, value.emplace());
+  } else if constexpr (kIs<T, std::vector>) {
+    for (const Json& element : json) decode(element, value.emplace_back());
+  } else if constexpr (kIs<T, std::map>) {
+    for (const auto& item : json.items()) decode(item.value(), value[percent_decoded(item.key())]);
+  } else {
+    const auto decode_member = [&](const char* key, auto& member) {
+      if (json.contains(key)) decode(json[key], member);
+    };
+    fields(decode_member, value);
+  }
+}
+
+template <size_t Index = 0>
+std::optional<Fact> decode_kind(const Json& json) {
+  if constexpr (Index == kKinds.size()) {
+    return std::nullopt;
+  } else {
+    const auto body = json.find(kKinds[Index].data());
+    if (body == json.end()) return decode_kind<Index + 1>(json);
+    std::variant_alternative_t<Index, Fact> value;
+    decode(*body, value);
+    return value;
+  }
+}
+
+}  // namespace
+
+std::string encode_fact(Fact fact) {
+  Json line;
+  line[kKinds.at(fact.index()).data()] =
+      std::visit([](auto& value) { return encode(value); }, fact);
+  return line.dump();
+}
+
+std::optional<Fact> decode_fact(std::string_view line) {
+  try {
+    return decode_kind(Json::parse(line));
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace tfguard

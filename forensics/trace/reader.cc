@@ -1,0 +1,146 @@
+#include "forensics/trace/reader.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <memory>
+
+#include "forensics/facts/names.h"
+#include "forensics/facts/text.h"
+#include "forensics/trace/codec.h"
+#include "loader/files.h"
+
+namespace tfguard {
+namespace {
+
+Coverage read_coverage(const TraceHeader& header) {
+  Coverage coverage;
+  coverage.checked = header.checked;
+  uint64_t settled = header.checked;
+  for (size_t why = 0; why < names(Skip{}).size(); ++why) {
+    if (const uint64_t count = header.skipped[why]) {
+      coverage.unchecked[static_cast<Skip>(why)] = count;
+      settled += count;
+    }
+  }
+  // The counters of a running job are not read at one instant.
+  coverage.seen = std::max(header.seen, settled);
+  if (coverage.seen > settled) coverage.unchecked[Skip::kPending] = coverage.seen - settled;
+  return coverage;
+}
+
+std::vector<FunctionTotals> read_functions(const TraceImage& image) {
+  std::vector<FunctionTotals> functions;
+  for (uint32_t number = 0; number < std::min(image.header.functions, kFunctions); ++number) {
+    const FunctionRecord& record = image.functions[number];
+    uint64_t calls = 0;
+    for (const auto& shard : image.call_counts) calls += shard[number];
+    functions.push_back({{record.name.data(), strnlen(record.name.data(), record.name.size())},
+                         record.library,
+                         record.returns_status != 0,
+                         calls,
+                         record.failures,
+                         record.last_failure});
+  }
+  return functions;
+}
+
+std::vector<Call> read_calls(const TraceImage& image, size_t functions) {
+  std::vector<Call> calls;
+  for (const auto& ring : image.rings) {
+    for (const CallRecord& record : ring) {
+      if (record.start_ns == 0 || record.function >= functions) continue;
+      Call& call = calls.emplace_back(Call{record.function, record.thread, record.start_ns, {}, 0});
+      if (record.duration_ns == CallRecord::kInFlight) continue;
+      call.duration_ns = record.duration_ns;
+      call.status = record.status;
+    }
+  }
+  std::sort(calls.begin(), calls.end(),
+            [](const Call& a, const Call& b) { return a.start_ns < b.start_ns; });
+  return calls;
+}
+
+// Returns how many lines could not be read.
+size_t read_facts(const TraceImage& image, Facts& facts) {
+  std::string_view area(image.facts.data(), image.facts.size());
+  area = area.substr(0, image.header.fact_bytes);
+  size_t damaged = 0;
+  for (const std::string& line : split(area, "\n")) {
+    if (line.empty()) continue;
+    if (std::optional<Fact> fact = decode_fact(line)) {
+      facts.add(std::move(*fact));
+    } else {
+      ++damaged;
+    }
+  }
+  return damaged;
+}
+
+// What the file lacks is left as zeros, which everywhere mean "nothing here".
+std::unique_ptr<TraceImage> load_image(const std::string& path, size_t& size) {
+  const std::optional<std::string> bytes = read_file(path, sizeof(TraceImage));
+  if (!bytes) throw UnreadableTrace(fmt::format("cannot read {}: {}", path, errno_text(errno)));
+  auto image = std::make_unique<TraceImage>();
+  size = bytes->copy(reinterpret_cast<char*>(image.get()), sizeof(TraceImage));
+
+  if (size == 0) throw UnreadableTrace(path + " is empty");
+  if (image->header.magic != kTraceMagic) throw UnreadableTrace(path + " is not a tfguard trace");
+  if (image->header.format > kTraceFormat) {
+    throw UnreadableTrace(
+        fmt::format("{} has trace format {}, but this tfguard reads up to {}: upgrade tfguard",
+                    path, image->header.format, kTraceFormat));
+  }
+  // A record that the cut runs through would otherwise pass for a whole one.
+  if (const size_t rings = offsetof(TraceImage, rings); size > rings) {
+    const size_t torn = (size - rings) % sizeof(CallRecord);
+    std::memset(reinterpret_cast<char*>(image.get()) + size - torn, 0, torn);
+  }
+  return image;
+}
+
+}  // namespace
+
+Activity read_activity(const TraceImage& image) {
+  Activity activity;
+  activity.coverage = read_coverage(image.header);
+  activity.tallies.assign(image.header.tallies.begin(), image.header.tallies.end());
+  activity.functions = read_functions(image);
+  activity.calls = read_calls(image, activity.functions.size());
+  return activity;
+}
+
+Trace read_trace(const std::string& path) {
+  size_t size = 0;
+  const std::unique_ptr<TraceImage> image = load_image(path, size);
+  const TraceHeader& header = image->header;
+  Trace trace{path, {}, header.is_closed != 0, header.has_findings != 0, {}};
+  const size_t damaged = read_facts(*image, trace.facts);
+  trace.facts.activity = read_activity(*image);
+
+  const bool is_cut = size < sizeof(TraceImage);
+  if (trace.facts.process.pid == 0 && (is_cut || damaged == 0)) {
+    throw UnreadableTrace(fmt::format("{} ends before its first record", path));
+  }
+  if (is_cut) {
+    trace.gaps.push_back(fmt::format("the trace is cut off after {} of {} bytes; the rest is lost",
+                                     size, sizeof(TraceImage)));
+  } else if (damaged != 0) {
+    trace.gaps.push_back(
+        fmt::format("the trace has {}, left out", counted(damaged, "damaged record")));
+  }
+  if (header.dropped_facts != 0) {
+    trace.gaps.push_back(
+        fmt::format("the trace was full, and lacks {}", counted(header.dropped_facts, "record")));
+  }
+  if (header.is_mapped == 0 && !trace.is_closed) {
+    trace.gaps.emplace_back(
+        "the latest calls and counts are missing: on this file system they are saved only with a "
+        "finding and at exit");
+  }
+  return trace;
+}
+
+}  // namespace tfguard

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "forensics/facts/facts.h"
+#include "forensics/trace/format.h"
+
+namespace tfguard {
+
+struct Trace {
+  std::string path;
+  Facts facts;
+  bool is_closed = false;
+  bool has_findings = false;
+  // What is missing from it and why, a sentence each.
+  std::vector<std::string> gaps;
+};
+
+// Its text names the file and the cause.
+struct UnreadableTrace : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Keeps whatever is readable of a damaged or cut-off file, and throws only if nothing is.
+Trace read_trace(const std::string& path);
+
+Activity read_activity(const TraceImage& image);
+
+}  // namespace tfguard

@@ -1,0 +1,135 @@
+#include "forensics/trace/writer.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <new>
+
+#include "forensics/trace/codec.h"
+#include "forensics/trace/folder.h"
+#include "loader/files.h"
+
+namespace tfguard {
+namespace {
+
+// A job that probes for libraries without end must leave room for what goes wrong later.
+constexpr size_t kBytesKeptFromLibraries = size_t{96} * 1024;
+
+// On network and copy-on-write file systems a store can need new space, and so kill the job with
+// SIGBUS, even in a preallocated file.
+bool is_safe_to_map(int file) {
+  constexpr long kXfsMagic = 0x58465342;
+  constexpr long kOverlayMagic = 0x794c7630;
+  struct statfs system {};
+  return fstatfs(file, &system) == 0 &&
+         (system.f_type == EXT4_SUPER_MAGIC || system.f_type == kXfsMagic ||
+          system.f_type == TMPFS_MAGIC || system.f_type == kOverlayMagic);
+}
+
+// Returns an errno value.
+int reserve_space(int file) {
+  // Going past this limit would raise SIGXFSZ.
+  rlimit limit{};
+  if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < sizeof(TraceImage)) return EFBIG;
+  return posix_fallocate(file, 0, sizeof(TraceImage));
+}
+
+TraceImage* map_image(int flags, int file) {
+  void* memory = mmap(nullptr, sizeof(TraceImage), PROT_READ | PROT_WRITE, flags, file, 0);
+  return memory == MAP_FAILED ? nullptr : static_cast<TraceImage*>(memory);
+}
+
+}  // namespace
+
+TraceWriter::TraceWriter(const std::string& folder, const Process& process)
+    : image_(create(folder, process)), recorder_(image_) {
+  image_.header.magic = kTraceMagic;
+  image_.header.format = kTraceFormat;
+  image_.header.is_mapped = is_mapped_ ? 1 : 0;
+  function_number("(other functions)", ~0U, false);
+  append(process);
+}
+
+TraceImage& TraceWriter::create(const std::string& folder, const Process& process) {
+  const std::string path = folder + "/" + trace_name(process);
+  int error = make_trace_folder(folder);
+  const FileDescriptor file(
+      error != 0 ? -1
+                 : open(path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR));
+  if (error == 0) error = file ? reserve_space(file.get()) : errno;
+
+  TraceImage* image = nullptr;
+  if (error == 0) {
+    path_ = path;
+    if (is_group_folder(folder)) fchmod(file.get(), S_IRUSR | S_IWUSR | S_IRGRP);
+    if (is_safe_to_map(file.get())) image = map_image(MAP_SHARED, file.get());
+  } else {
+    problem_ = fmt::format("cannot write a trace in {}: {}", folder, errno_text(error));
+    if (file) unlink(path.c_str());
+  }
+  is_mapped_ = image != nullptr;
+  if (!image) image = map_image(MAP_PRIVATE | MAP_ANONYMOUS, -1);
+  if (!image) throw std::bad_alloc();
+  return *image;
+}
+
+void TraceWriter::write_through(const void* start, size_t bytes) {
+  if (is_mapped_ || path_.empty() || !problem_.empty()) return;
+  const FileDescriptor file(open(path_.c_str(), O_WRONLY | O_CLOEXEC));
+  const auto offset = static_cast<const char*>(start) - reinterpret_cast<const char*>(&image_);
+  errno = ENOSPC;  // What a short write means.
+  if (!file || pwrite(file.get(), start, bytes, offset) != static_cast<ssize_t>(bytes)) {
+    problem_ = fmt::format("cannot go on writing {}: {}", path_, errno_text(errno));
+  }
+}
+
+void TraceWriter::append(const Fact& fact) {
+  const std::string line = encode_fact(fact) + "\n";
+  TraceHeader& header = image_.header;
+  const size_t room =
+      image_.facts.size() - (std::holds_alternative<Library>(fact) ? kBytesKeptFromLibraries : 0);
+  if (header.fact_bytes + line.size() > room) {
+    ++header.dropped_facts;
+  } else {
+    char* const start = &image_.facts[header.fact_bytes];
+    std::copy(line.begin(), line.end(), start);
+    write_through(start, line.size());
+    std::atomic_ref(header.fact_bytes).fetch_add(static_cast<uint32_t>(line.size()));
+  }
+  write_through(&header, sizeof header);
+}
+
+uint32_t TraceWriter::function_number(const std::string& name, uint32_t library,
+                                      bool returns_status) {
+  const uint32_t next = image_.header.functions;
+  const auto [entry, is_new] =
+      function_numbers_.try_emplace({name, library}, next < kFunctions ? next : 0);
+  if (is_new && next < kFunctions) {
+    FunctionRecord& record = image_.functions[next];
+    name.copy(record.name.data(), record.name.size() - 1);
+    record.library = library;
+    record.returns_status = returns_status ? 1 : 0;
+    std::atomic_ref(image_.header.functions).store(next + 1);
+  }
+  return entry->second;
+}
+
+void TraceWriter::mark_findings() {
+  image_.header.has_findings = 1;
+  write_through(&image_, sizeof image_);
+}
+
+void TraceWriter::mark_closed() {
+  image_.header.is_closed = 1;
+  write_through(&image_, sizeof image_);
+}
+
+}  // namespace tfguard

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <utility>
+
+#include "forensics/facts/facts.h"
+#include "forensics/trace/format.h"
+#include "forensics/trace/recorder.h"
+
+namespace tfguard {
+
+// One process's trace. Only the recorder may be used without a lock. It keeps no descriptor, which
+// would shift the job's numbers, and is never unmapped, since calls can come until the very end.
+class TraceWriter {
+ public:
+  // If no file can be made in `folder`, the trace stays in memory and `problem` says why.
+  TraceWriter(const std::string& folder, const Process& process);
+  TraceWriter(const TraceWriter&) = delete;
+  TraceWriter& operator=(const TraceWriter&) = delete;
+
+  const std::string& path() const { return path_; }
+  const std::string& problem() const { return problem_; }
+  const TraceImage& image() const { return image_; }
+  Recorder& recorder() { return recorder_; }
+
+  void append(const Fact& fact);
+  // The number under which calls of a function are recorded.
+  uint32_t function_number(const std::string& name, uint32_t library, bool returns_status);
+
+  void mark_findings();
+  void mark_closed();
+
+ private:
+  TraceImage& create(const std::string& folder, const Process& process);
+  void write_through(const void* start, size_t bytes);
+
+  std::string path_;
+  std::string problem_;
+  bool is_mapped_ = false;
+  TraceImage& image_;
+  Recorder recorder_;
+  std::map<std::pair<std::string, uint32_t>, uint32_t> function_numbers_;
+};
+
+}  // namespace tfguard

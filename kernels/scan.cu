@@ -1,0 +1,291 @@
+// Counts and locates NaN and Inf in a GEMM's output, in one launch.
+//
+// It is built without CUDA's headers for sm_30 and PTX 3.2, which every driver since CUDA 5.5 can
+// compile. So it has no warp votes or shuffles, whose old and new forms exclude each other, and no
+// 64-bit atomic minimum. It works on bit patterns alone, and so needs no fp16 or bf16 hardware.
+
+#include "kernels/scan.h"
+
+#define GLOBAL __attribute__((global))
+#define DEVICE __attribute__((device))
+#define SHARED __attribute__((shared))
+#define INLINE DEVICE __attribute__((always_inline)) inline
+
+namespace tfguard {
+
+// A block's or a launch's running totals. All zeros means nothing found, hence the inversion.
+struct Tally {
+  long long total;
+  long long nan;
+  long long positive_infinity;
+  long long first_inverted;
+  int finished_blocks;
+};
+
+// One for each result slot, since scans on different streams run at once.
+DEVICE Tally launch_tallies[kScanSlots];
+
+namespace {
+
+struct Vector {
+  uint32_t words[4];
+};
+
+// `HighInfinity` is +Inf as it stands in the 32-bit words that hold exponents.
+template <uint32_t PartBytes, uint32_t Parts, uint32_t HighInfinity>
+struct Format {
+  static constexpr uint32_t kPartBytes = PartBytes;
+  static constexpr uint32_t kParts = Parts;
+  static constexpr uint32_t kElementBytes = PartBytes * Parts;
+  static constexpr uint32_t kPerVector = kScanVectorBytes / kElementBytes;
+  static constexpr uint32_t kWordStep = PartBytes == 8 ? 2 : 1;
+  static constexpr uint32_t kSigns = PartBytes == 2 ? 0x80008000 : 0x80000000;
+
+  // Each carries into the sign's position exactly when the magnitude is that large.
+  INLINE static uint32_t non_finite(uint32_t word) {
+    return (word & ~kSigns) + (kSigns - HighInfinity);
+  }
+  INLINE static uint32_t nan(uint32_t word) {
+    return (word & ~kSigns) + (kSigns - HighInfinity - (PartBytes == 2 ? 0x00010001 : 1));
+  }
+
+  // Moves the sign-position flags of the word at `index` to one bit for each part of the vector.
+  INLINE static uint32_t part_bits(uint32_t flags, uint32_t index) {
+    if (PartBytes == 2) return (((flags >> 15) & 1) | ((flags >> 30) & 2)) << (2 * index);
+    return (flags >> 31) << (index / kWordStep);
+  }
+  // Folds an imaginary part's bit into its real part's.
+  INLINE static uint32_t element_bits(uint32_t bits) {
+    return Parts == 1 ? bits : (bits | (bits >> 1)) & 0x5;
+  }
+};
+
+INLINE Vector load_vector(uint64_t address) {
+  Vector v;
+  asm("ld.global.v4.u32 {%0, %1, %2, %3}, [%4];"
+      : "=r"(v.words[0]), "=r"(v.words[1]), "=r"(v.words[2]), "=r"(v.words[3])
+      : "l"(address));
+  return v;
+}
+
+INLINE uint64_t load_pointer(uint64_t address) {
+  uint64_t pointer;
+  asm volatile("ld.global.u64 %0, [%1];" : "=l"(pointer) : "l"(address));
+  return pointer;
+}
+
+// One element, padded with zeros. It asks no more of the address than the alignment of a part.
+template <class F>
+INLINE Vector load_element(uint64_t address) {
+  Vector v = {};
+  if (F::kPartBytes == 2) asm("ld.global.u16 %0, [%1];" : "=r"(v.words[0]) : "l"(address));
+#pragma unroll
+  for (uint32_t i = 0; i < F::kElementBytes / 4; ++i) {
+    asm("ld.global.u32 %0, [%1];" : "=r"(v.words[i]) : "l"(address + 4 * i));
+  }
+  return v;
+}
+
+template <class F>
+INLINE uint32_t any_non_finite(const Vector& v) {
+  uint32_t flags = 0;
+#pragma unroll
+  for (uint32_t i = F::kWordStep - 1; i < 4; i += F::kWordStep) flags |= F::non_finite(v.words[i]);
+  return flags;
+}
+
+template <class F>
+INLINE uint32_t all_nan(const Vector& v) {
+  uint32_t flags = F::kSigns;
+#pragma unroll
+  for (uint32_t i = F::kWordStep - 1; i < 4; i += F::kWordStep) flags &= F::nan(v.words[i]);
+  return flags;
+}
+
+constexpr uint64_t kNowhere = ~uint64_t{0};
+
+// One thread's findings. It sees a small share of any output, so 32 bits hold its counts.
+struct Found {
+  uint32_t total = 0;
+  uint32_t nan = 0;
+  uint32_t positive_infinity = 0;
+  // Within the current run. An address, not an index, so that the loops carry one position only.
+  uint64_t first_address = kNowhere;
+};
+
+INLINE uint64_t lower(uint64_t a, uint64_t b) { return a < b ? a : b; }
+
+template <class F>
+INLINE void count_exactly(Found& found, const Vector& v, uint64_t address) {
+  if ((any_non_finite<F>(v) & F::kSigns) == 0) return;
+  uint32_t bad = 0;
+  uint32_t nan = 0;
+  uint32_t positive = 0;
+#pragma unroll
+  for (uint32_t i = F::kWordStep - 1; i < 4; i += F::kWordStep) {
+    // A double can be NaN by its low word alone.
+    const uint32_t word = v.words[i] | (F::kPartBytes == 8 && v.words[i - i % 2] != 0 ? 1 : 0);
+    bad |= F::part_bits(F::non_finite(word), i);
+    nan |= F::part_bits(F::nan(word), i);
+    positive |= F::part_bits(F::non_finite(word) & ~word, i);
+  }
+  bad = F::element_bits(bad);
+  nan = F::element_bits(nan);
+  found.total += __builtin_popcount(bad);
+  found.nan += __builtin_popcount(nan);
+  found.positive_infinity += __builtin_popcount(F::element_bits(positive) & ~nan);
+  const uint32_t finite_parts = __builtin_popcount(~bad & (bad - 1));
+  found.first_address = lower(found.first_address, address + finite_parts * F::kPartBytes);
+}
+
+// Four loads are in flight at once, and the two common cases, all finite and all NaN, never look
+// at single elements.
+template <class F>
+INLINE void scan_four_vectors(Found& found, uint64_t address, uint32_t step) {
+  Vector a = load_vector(address);
+  Vector b = load_vector(address + step);
+  Vector c = load_vector(address + 2 * step);
+  const Vector d = load_vector(address + 3 * step);
+  const uint32_t flags =
+      any_non_finite<F>(a) | any_non_finite<F>(b) | any_non_finite<F>(c) | any_non_finite<F>(d);
+  if (__builtin_expect((flags & F::kSigns) == 0, 1)) return;
+
+  if ((all_nan<F>(a) & all_nan<F>(b) & all_nan<F>(c) & all_nan<F>(d)) == F::kSigns) {
+    found.total += 4 * F::kPerVector;
+    found.nan += 4 * F::kPerVector;
+    found.first_address = lower(found.first_address, address);
+    return;
+  }
+  // Unrolled, this would keep every flag above alive, at twice the registers.
+#pragma nounroll
+  for (int i = 0; i < 4; ++i, a = b, b = c, c = d) count_exactly<F>(found, a, address + i * step);
+}
+
+// This lane's share of one run: aligned vectors, then the loose elements before and after them.
+template <class F>
+INLINE void scan_run(Found& found, uint64_t start, uint64_t bytes, uint32_t lane, uint32_t lanes) {
+  const uint64_t head =
+      start % F::kElementBytes == 0 ? lower(-start % kScanVectorBytes, bytes) : bytes;
+  const uint64_t body = (bytes - head) / kScanVectorBytes * kScanVectorBytes;
+  const uint64_t body_end = start + head + body;
+  const uint32_t step = lanes * kScanVectorBytes;
+
+  uint64_t address = start + head + lane * kScanVectorBytes;
+#pragma nounroll
+  for (; address + 3 * step < body_end; address += 4 * step) {
+    scan_four_vectors<F>(found, address, step);
+  }
+#pragma nounroll
+  for (; address < body_end; address += step)
+    count_exactly<F>(found, load_vector(address), address);
+#pragma nounroll
+  for (uint64_t i = lane * F::kElementBytes; i < bytes - body; i += lanes * F::kElementBytes) {
+    address = start + (i < head ? i : i + body);
+    count_exactly<F>(found, load_element<F>(address), address);
+  }
+}
+
+template <class F>
+INLINE NonFiniteCounts scan_share(const ScanParameters& p) {
+  const uint32_t thread =
+      __nvvm_read_ptx_sreg_ctaid_x() * kScanBlockThreads + __nvvm_read_ptx_sreg_tid_x();
+  const uint32_t lanes = 1U << p.lane_bits;
+  const uint32_t run_step = 1U << p.run_bits;
+  const uint32_t matrix_shift = p.lane_bits + p.run_bits;
+  const uint32_t matrix_step =
+      (__nvvm_read_ptx_sreg_nctaid_x() * kScanBlockThreads) >> matrix_shift;
+
+  Found found;
+  uint64_t first = kNowhere;
+#pragma nounroll
+  for (uint64_t matrix = thread >> matrix_shift; matrix < p.matrices; matrix += matrix_step) {
+    const uint64_t origin = p.output_is_pointer_array ? load_pointer(p.output + 8 * matrix)
+                                                      : p.output + matrix * p.matrix_bytes;
+#pragma nounroll
+    for (uint64_t run = (thread >> p.lane_bits) & (run_step - 1); run < p.runs; run += run_step) {
+      const uint64_t start = origin + run * p.run_bytes;
+      found.first_address = kNowhere;
+      scan_run<F>(found, start, p.run_elements * F::kElementBytes, thread & (lanes - 1), lanes);
+      if (found.first_address != kNowhere && first == kNowhere) {
+        first = (matrix * p.runs + run) * p.run_elements +
+                (found.first_address - start) / F::kElementBytes;
+      }
+    }
+  }
+  return {found.total, found.nan, found.positive_infinity, first};
+}
+
+INLINE void add_to(Tally& tally, const NonFiniteCounts& found) {
+  if (found.total == 0) return;
+  __nvvm_atom_add_gen_ll(&tally.total, found.total);
+  __nvvm_atom_add_gen_ll(&tally.nan, found.nan);
+  __nvvm_atom_add_gen_ll(&tally.positive_infinity, found.positive_infinity);
+  uint64_t expected = 0;
+  while (expected < ~found.first) {
+    const uint64_t seen = __nvvm_atom_cas_gen_ll(&tally.first_inverted, expected, ~found.first);
+    expected = seen == expected ? ~found.first : seen;
+  }
+}
+
+// Also leaves the tally ready for its next use.
+INLINE NonFiniteCounts take_from(Tally& tally) {
+  NonFiniteCounts found;
+  found.total = __nvvm_atom_xchg_gen_ll(&tally.total, 0);
+  if (found.total == 0) return found;
+  found.nan = __nvvm_atom_xchg_gen_ll(&tally.nan, 0);
+  found.positive_infinity = __nvvm_atom_xchg_gen_ll(&tally.positive_infinity, 0);
+  found.first = ~__nvvm_atom_xchg_gen_ll(&tally.first_inverted, 0);
+  return found;
+}
+
+// The sequence number goes last, behind a system-wide fence: the host reads without waiting.
+INLINE void publish(const ScanParameters& p, const NonFiniteCounts& found) {
+  auto* result = reinterpret_cast<volatile ScanResult*>(p.result);
+  result->counts.total = found.total;
+  result->counts.nan = found.nan;
+  result->counts.positive_infinity = found.positive_infinity;
+  result->counts.first = found.first;
+  __nvvm_membar_sys();
+  result->sequence = p.sequence;
+}
+
+SHARED Tally block_tally;
+
+// Threads add up in shared memory and blocks in device memory; only the last block to finish
+// writes to the host.
+template <class F>
+INLINE void scan(const ScanParameters& p) {
+  const bool leads = __nvvm_read_ptx_sreg_tid_x() == 0;
+  if (leads) {
+    block_tally.total = block_tally.nan = 0;
+    block_tally.positive_infinity = block_tally.first_inverted = 0;
+  }
+  __syncthreads();
+  add_to(block_tally, scan_share<F>(p));
+  __syncthreads();
+  if (!leads) return;
+
+  Tally& launch_tally = launch_tallies[p.slot];
+  add_to(launch_tally, take_from(block_tally));
+  __nvvm_membar_gl();
+  const int ticket = __nvvm_atom_add_gen_i(&launch_tally.finished_blocks, 1);
+  if (ticket != __nvvm_read_ptx_sreg_nctaid_x() - 1) return;
+
+  __nvvm_membar_gl();
+  __nvvm_atom_xchg_gen_i(&launch_tally.finished_blocks, 0);
+  publish(p, take_from(launch_tally));
+}
+
+}  // namespace
+
+#define SCAN_KERNEL(name, ...) \
+  extern "C" GLOBAL void name(ScanParameters p) { scan<Format<__VA_ARGS__>>(p); }
+
+SCAN_KERNEL(tfguard_scan_f16, 2, 1, 0x7c007c00)
+SCAN_KERNEL(tfguard_scan_bf16, 2, 1, 0x7f807f80)
+SCAN_KERNEL(tfguard_scan_f32, 4, 1, 0x7f800000)
+SCAN_KERNEL(tfguard_scan_f64, 8, 1, 0x7ff00000)
+SCAN_KERNEL(tfguard_scan_complex32, 4, 2, 0x7f800000)
+SCAN_KERNEL(tfguard_scan_complex64, 8, 2, 0x7ff00000)
+
+}  // namespace tfguard

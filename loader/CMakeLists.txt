@@ -1,0 +1,30 @@
+find_path(LIBELF_INCLUDE_DIR gelf.h REQUIRED)
+find_library(LIBELF_ARCHIVE libelf.a REQUIRED)
+find_library(ZLIB_ARCHIVE libz.a REQUIRED)
+find_library(ZSTD_ARCHIVE libzstd.a) # Only libelf 0.189 and later can need it.
+
+set(libelf_archives ${LIBELF_ARCHIVE} ${ZLIB_ARCHIVE})
+if(ZSTD_ARCHIVE)
+  list(APPEND libelf_archives ${ZSTD_ARCHIVE})
+endif()
+
+add_library(loader STATIC
+  cuda_library.cc elf_file.cc files.cc framework.cc ld_cache.cc machine_code.cc packages.cc
+  search.cc system_loader.cc version.cc)
+target_include_directories(loader SYSTEM PRIVATE ${LIBELF_INCLUDE_DIR})
+target_link_libraries(loader PUBLIC fmt::fmt-header-only PRIVATE ${libelf_archives})
+
+include(CheckCXXSourceCompiles)
+set(CMAKE_REQUIRED_INCLUDES ${LIBELF_INCLUDE_DIR})
+set(CMAKE_REQUIRED_LIBRARIES ${libelf_archives})
+set(CMAKE_REQUIRED_LINK_OPTIONS -shared -Wl,--exclude-libs,ALL)
+set(CMAKE_REQUIRED_FLAGS -fPIC)
+check_cxx_source_compiles("#include <libelf.h>\nint main() { return elf_errno(); }"
+                          LIBELF_LINKS_INTO_SHARED_OBJECT)
+if(NOT LIBELF_LINKS_INTO_SHARED_OBJECT)
+  # An object file, not a member of the archive, so that it is linked before libelf asks for it.
+  add_library(libelf_error OBJECT libelf_error.cc)
+  target_include_directories(libelf_error SYSTEM PRIVATE ${LIBELF_INCLUDE_DIR})
+  target_link_libraries(loader INTERFACE $<TARGET_OBJECTS:libelf_error>)
+  add_dependencies(loader libelf_error)
+endif()

@@ -1,0 +1,39 @@
+// Which CUDA library a file is, and which version, learned without loading it.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "loader/version.h"
+
+namespace tfguard {
+
+enum class Family {
+  kNone,
+  kDriver,
+  kCudart,
+  kCublas,
+  kCublasLt,
+  kCudnn,
+  kCudnnPart,  // libcudnn_ops_infer and the like, which cuDNN 8 and later load on demand.
+  kCufft,
+  kCurand,
+  kCusolver,
+  kCusparse,
+  kNccl,
+  kNvrtc,
+  kCupti,
+};
+
+// Takes a soname, file name or path. It allocates nothing, so it is safe in any process.
+Family family_of(std::string_view name);
+// By the soname if that is a CUDA library's, else by the other name.
+Family family_of(std::string_view soname, std::string_view name);
+
+// `path` has its symlinks resolved. The binary outranks the file name, which outranks the package.
+SourcedVersion library_version(const std::string& path);
+
+// cudnnGetVersion's number: 7605 is 7.6.5, and from cuDNN 9 on, 91900 is 9.19.0.
+Version cudnn_version_from_number(unsigned long number);
+
+}  // namespace tfguard

@@ -1,0 +1,128 @@
+#include "loader/elf_file.h"
+
+#include <fmt/format.h>
+#include <gelf.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+#include "loader/dynamic_section.h"
+
+namespace tfguard {
+namespace {
+
+// Bounds on what a file can make us read.
+constexpr uint64_t kMostSymbolBytes = 1 << 16;
+constexpr uint64_t kMostDynamicBytes = 1 << 16;
+constexpr uint64_t kMostStringBytes = 1 << 18;
+
+}  // namespace
+
+ElfFile::ElfFile(std::string path)
+    : path_(std::move(path)),
+      file_(FileDescriptor::open_for_reading(path_)),
+      elf_(nullptr, elf_end),
+      state_(inspect()) {}
+
+ElfFile::State ElfFile::refuse(State state, std::string problem) {
+  problem_ = std::move(problem);
+  segments_.clear();
+  return state;
+}
+
+ElfFile::State ElfFile::inspect() {
+  struct stat status {};
+  if (!file_ || fstat(file_.get(), &status) != 0) {
+    return refuse(State::kUnreadable, "cannot be read: " + errno_text(errno));
+  }
+  if (!S_ISREG(status.st_mode)) return refuse(State::kDamaged, "is not a regular file");
+  const auto size = static_cast<uint64_t>(status.st_size);
+  if (size < sizeof(Elf64_Ehdr)) {
+    return refuse(State::kDamaged, fmt::format("is only {} bytes long", size));
+  }
+
+  elf_version(EV_CURRENT);
+  elf_.reset(elf_begin(file_.get(), ELF_C_READ, nullptr));
+  GElf_Ehdr header{};
+  if (!elf_ || !gelf_getehdr(elf_.get(), &header)) {
+    return refuse(State::kDamaged, "has no valid ELF header");
+  }
+  if (header.e_ident[EI_CLASS] != ELFCLASS64 || header.e_machine != EM_X86_64) {
+    return refuse(State::kForeign, "is built for another processor than x86-64");
+  }
+
+  for (int index = 0; index < header.e_phnum; ++index) {
+    GElf_Phdr segment{};
+    if (!gelf_getphdr(elf_.get(), index, &segment)) {
+      return refuse(State::kDamaged, "is cut off within its headers");
+    }
+    if (segment.p_type == PT_LOAD &&
+        (segment.p_offset > size || segment.p_filesz > size - segment.p_offset)) {
+      return refuse(State::kDamaged, fmt::format("is cut off: it has {} bytes of at least {}", size,
+                                                 segment.p_offset + segment.p_filesz));
+    }
+    segments_.push_back(segment);
+  }
+  return State::kUsable;
+}
+
+std::span<const uint8_t> ElfFile::bytes_at(uint64_t address, uint64_t most) const {
+  for (const Elf64_Phdr& segment : segments_) {
+    const uint64_t offset = address - segment.p_vaddr;
+    if (segment.p_type != PT_LOAD || offset >= segment.p_filesz) continue;
+    const Elf_Data* data =
+        elf_getdata_rawchunk(elf_.get(), static_cast<int64_t>(segment.p_offset + offset),
+                             std::min(most, segment.p_filesz - offset), ELF_T_BYTE);
+    if (data && data->d_buf) return {static_cast<const uint8_t*>(data->d_buf), data->d_size};
+  }
+  return {};
+}
+
+// Goes by the program headers alone, as the loader does.
+SharedObject ElfFile::describe() const {
+  std::vector<Elf64_Dyn> entries;
+  for (const Elf64_Phdr& segment : segments_) {
+    if (segment.p_type != PT_DYNAMIC) continue;
+    const auto bytes = bytes_at(segment.p_vaddr, std::min(segment.p_filesz, kMostDynamicBytes));
+    entries.resize(bytes.size() / sizeof(Elf64_Dyn));
+    std::copy_n(bytes.begin(), entries.size() * sizeof(Elf64_Dyn),
+                reinterpret_cast<uint8_t*>(entries.data()));
+  }
+  entries.push_back({DT_NULL, {0}});
+
+  const auto strings = std::find_if(entries.begin(), entries.end(), [](const Elf64_Dyn& entry) {
+    return entry.d_tag == DT_STRTAB;
+  });
+  const auto string_at = [&](uint64_t offset) {
+    for (uint64_t most = 256; strings != entries.end() && most <= kMostStringBytes; most *= 32) {
+      const auto bytes = bytes_at(strings->d_un.d_ptr + offset, most);
+      const auto end = std::find(bytes.begin(), bytes.end(), 0);
+      if (end != bytes.end()) return std::string(bytes.begin(), end);
+    }
+    return std::string();
+  };
+  return describe_dynamic_section(path_, entries.data(), string_at);
+}
+
+std::span<const uint8_t> ElfFile::symbol_bytes(
+    std::initializer_list<std::string_view> names) const {
+  if (state_ != State::kUsable) return {};
+  for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_.get(), section));) {
+    GElf_Shdr header{};
+    if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNSYM) continue;
+    Elf_Data* symbols = elf_getdata(section, nullptr);
+    GElf_Sym symbol{};
+    for (int index = 0; gelf_getsym(symbols, index, &symbol); ++index) {
+      const char* name = elf_strptr(elf_.get(), header.sh_link, symbol.st_name);
+      if (symbol.st_shndx != SHN_UNDEF && name &&
+          std::find(names.begin(), names.end(), name) != names.end()) {
+        return bytes_at(symbol.st_value, std::min(symbol.st_size, kMostSymbolBytes));
+      }
+    }
+  }
+  return {};
+}
+
+}  // namespace tfguard

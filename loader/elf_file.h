@@ -1,0 +1,56 @@
+#pragma once
+
+#include <elf.h>
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "loader/files.h"
+#include "loader/shared_object.h"
+
+struct Elf;
+
+namespace tfguard {
+
+// An x86-64 ELF file, read with libelf. It is never mapped, so a damaged one cannot fault.
+class ElfFile {
+ public:
+  enum class State {
+    kUsable,
+    kUnreadable,  // The loader passes over it.
+    kForeign,     // For another processor; the loader passes over it too.
+    kDamaged,     // The loader stops at it.
+  };
+
+  explicit ElfFile(std::string path);
+
+  State state() const { return state_; }
+  // Why it is not usable, as a phrase that can follow the file's name.
+  const std::string& problem() const { return problem_; }
+
+  SharedObject describe() const;
+
+  // The code or data of the first exported symbol that has one of `names`; empty if none.
+  // Valid for as long as this object.
+  std::span<const uint8_t> symbol_bytes(std::initializer_list<std::string_view> names) const;
+
+ private:
+  State inspect();
+  State refuse(State state, std::string problem);
+  std::span<const uint8_t> bytes_at(uint64_t address, uint64_t most) const;
+
+  std::string path_;
+  FileDescriptor file_;
+  std::unique_ptr<Elf, int (*)(Elf*)> elf_;
+  std::vector<Elf64_Phdr> segments_;
+  std::string problem_;
+  State state_;
+};
+
+}  // namespace tfguard

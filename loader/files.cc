@@ -1,0 +1,106 @@
+#include "loader/files.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <memory>
+#include <system_error>
+
+namespace tfguard {
+namespace {
+
+std::string adopt(char* allocated) {
+  const std::unique_ptr<char, void (*)(void*)> owner(allocated, std::free);
+  return allocated ? allocated : "";
+}
+
+}  // namespace
+
+FileDescriptor::~FileDescriptor() {
+  const int saved = errno;
+  if (number_ >= 0) close(number_);
+  errno = saved;
+}
+
+FileDescriptor FileDescriptor::open_for_reading(const std::string& path) {
+  return FileDescriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+}
+
+std::optional<std::string> read_file(const std::string& path, size_t limit) {
+  const auto file = FileDescriptor::open_for_reading(path);
+  if (!file) return std::nullopt;
+  std::string content;
+  while (content.size() < limit) {
+    const size_t filled = content.size();
+    content.resize(std::min(limit, std::max<size_t>(4096, 2 * filled)));
+    const ssize_t got = read(file.get(), content.data() + filled, content.size() - filled);
+    if (got < 0 && errno != EINTR) return std::nullopt;
+    content.resize(filled + static_cast<size_t>(std::max<ssize_t>(got, 0)));
+    if (got == 0) break;
+  }
+  return content;
+}
+
+std::vector<std::string> list_folder(const std::string& folder) {
+  std::vector<std::string> names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
+  while (const dirent* entry = stream ? readdir(stream.get()) : nullptr) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+std::string real_path(const std::string& path) { return adopt(realpath(path.c_str(), nullptr)); }
+
+std::string absolute_path(const std::string& path) {
+  if (path.empty() || path.starts_with('/')) return path;
+  const char* home = std::getenv("HOME");
+  return home && path.starts_with("~/") ? home + path.substr(1) : working_folder() + "/" + path;
+}
+
+std::string working_folder() { return adopt(getcwd(nullptr, 0)); }
+
+std::string this_executable() { return real_path("/proc/self/exe"); }
+
+bool is_folder(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+bool is_readable(const std::string& path) { return access(path.c_str(), R_OK) == 0; }
+
+bool is_same_file(const std::string& a, const std::string& b) {
+  struct stat first {};
+  struct stat second {};
+  return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+std::string_view file_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string folder_of(std::string_view path) {
+  const size_t slash = path.rfind('/');
+  if (slash == std::string_view::npos) return ".";
+  return std::string(path.substr(0, std::max<size_t>(slash, 1)));
+}
+
+std::vector<std::string> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string> fields;
+  for (size_t start = 0; !text.empty() && start <= text.size();) {
+    const size_t end = std::min(text.find_first_of(separators, start), text.size());
+    fields.emplace_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return fields;
+}
+
+std::string errno_text(int error) { return std::generic_category().message(error); }
+
+}  // namespace tfguard

@@ -1,0 +1,54 @@
+// Paths and small files. Nothing here throws on an I/O error or keeps a descriptor.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tfguard {
+
+class FileDescriptor {
+ public:
+  explicit FileDescriptor(int number) : number_(number) {}
+  FileDescriptor(const FileDescriptor&) = delete;
+  FileDescriptor& operator=(const FileDescriptor&) = delete;
+  ~FileDescriptor();
+
+  // Never blocks, even if `path` turns out to be a pipe.
+  static FileDescriptor open_for_reading(const std::string& path);
+
+  int get() const { return number_; }
+  explicit operator bool() const { return number_ >= 0; }
+
+ private:
+  int number_;
+};
+
+// At most `limit` bytes from the start of the file. On failure, errno says why.
+std::optional<std::string> read_file(const std::string& path, size_t limit = size_t{16} << 20);
+
+// Sorted names, without "." and "..". Empty if the folder cannot be read.
+std::vector<std::string> list_folder(const std::string& folder);
+
+// With symlinks resolved. Empty if there is no such file.
+std::string real_path(const std::string& path);
+// Also expands a leading ~/, which no shell does in a kernel.json or a Dockerfile. Empty stays
+// empty.
+std::string absolute_path(const std::string& path);
+std::string working_folder();
+std::string this_executable();
+
+bool is_folder(const std::string& path);
+bool is_readable(const std::string& path);
+bool is_same_file(const std::string& a, const std::string& b);
+
+std::string_view file_name(std::string_view path);
+std::string folder_of(std::string_view path);
+
+// Keeps empty fields, but an empty text has none.
+std::vector<std::string> split(std::string_view text, std::string_view separators);
+
+std::string errno_text(int error);
+
+}  // namespace tfguard

@@ -1,0 +1,138 @@
+#include "loader/search.h"
+
+#include <algorithm>
+#include <cctype>
+#include <deque>
+#include <set>
+
+#include "loader/elf_file.h"
+#include "loader/files.h"
+#include "loader/ld_cache.h"
+
+namespace tfguard {
+namespace {
+
+constexpr size_t kMostDependencies = 512;
+
+// The length of $NAME or ${NAME} at the start of `text`, or 0.
+size_t token_length(std::string_view text, const std::string& name) {
+  if (text.starts_with("${" + name + "}")) return name.size() + 3;
+  if (!text.starts_with("$" + name)) return 0;
+  const size_t length = name.size() + 1;
+  const auto next = static_cast<unsigned char>(length < text.size() ? text[length] : '\0');
+  return std::isalnum(next) || next == '_' ? 0 : length;
+}
+
+bool stops_the_search(const std::string& path) {
+  if (!is_readable(path)) return false;
+  const ElfFile::State state = ElfFile(path).state();
+  return state == ElfFile::State::kUsable || state == ElfFile::State::kDamaged;
+}
+
+}  // namespace
+
+LibrarySearch::LibrarySearch(SystemLoader system, SharedObject executable,
+                             std::string ld_library_path)
+    : system_(std::move(system)),
+      executable_(std::move(executable)),
+      ld_library_path_(std::move(ld_library_path)) {}
+
+std::string LibrarySearch::expand_tokens(std::string_view text, const SharedObject& owner) const {
+  const std::pair<std::string, std::string> tokens[] = {{"ORIGIN", folder_of(owner.path)},
+                                                        {"LIB", system_.lib_token},
+                                                        {"PLATFORM", system_.platform_token}};
+  std::string expanded;
+  while (!text.empty()) {
+    std::string_view replacement = text.substr(0, 1);
+    size_t consumed = 1;
+    for (const auto& [name, value] : tokens) {
+      if (const size_t length = text.front() == '$' ? token_length(text, name) : 0) {
+        replacement = value;
+        consumed = length;
+      }
+    }
+    expanded += replacement;
+    text.remove_prefix(consumed);
+  }
+  return expanded;
+}
+
+std::vector<Place> LibrarySearch::places(const Requesters& requesters) const {
+  std::vector<Place> places;
+  const auto add = [&](std::string_view list, const SharedObject& owner, Rule rule) {
+    for (const std::string& entry : split(list, rule == Rule::kLdLibraryPath ? ":;" : ":")) {
+      std::string folder = entry.empty() ? "." : expand_tokens(entry, owner);
+      while (folder.size() > 1 && folder.back() == '/') folder.pop_back();
+      const auto is_repeat = [&](const Place& place) { return place.path == folder; };
+      if (std::none_of(places.begin(), places.end(), is_repeat)) places.push_back({folder, rule});
+    }
+  };
+  const auto add_rpath = [&](const SharedObject& owner) {
+    if (owner.rpath && !owner.runpath) add(*owner.rpath, owner, Rule::kRpath);
+  };
+
+  // A RUNPATH serves its own object only, and switches off every inherited RPATH.
+  const SharedObject& asker = requesters.empty() ? executable_ : requesters.front();
+  if (!asker.runpath) {
+    std::for_each(requesters.begin(), requesters.end(), add_rpath);
+    add_rpath(executable_);
+  }
+  add(ld_library_path_, executable_, Rule::kLdLibraryPath);
+  if (asker.runpath) add(*asker.runpath, asker, Rule::kRunpath);
+  places.push_back({system_.cache_path, Rule::kCache});
+  if (!asker.skips_default_folders) {
+    for (const std::string& folder : system_.default_folders) add(folder, asker, Rule::kDefault);
+  }
+  return places;
+}
+
+std::vector<std::string> LibrarySearch::candidates(std::string_view name,
+                                                   const Place& place) const {
+  if (place.rule == Rule::kPath) return {place.path};
+  if (place.rule == Rule::kCache) return cached_paths(read_file(place.path).value_or(""), name);
+  if (!is_folder(place.path)) return {};
+  std::vector<std::string> paths;
+  for (const std::string& subfolder : system_.subfolders) {
+    paths.push_back(place.path + "/" + subfolder + "/" + std::string(name));
+  }
+  paths.push_back(place.path + "/" + std::string(name));
+  return paths;
+}
+
+SearchResult LibrarySearch::find(std::string_view name, const Requesters& requesters) const {
+  SearchResult result;
+  if (name.find('/') == std::string_view::npos) {
+    result.places = places(requesters);
+  } else {
+    const SharedObject& asker = requesters.empty() ? executable_ : requesters.front();
+    result.places = {{expand_tokens(name, asker), Rule::kPath}};
+  }
+  for (const Place& place : result.places) {
+    for (std::string& path : candidates(name, place)) {
+      if (stops_the_search(path)) result.files.push_back({std::move(path), place.rule});
+    }
+  }
+  return result;
+}
+
+std::optional<Requesters> LibrarySearch::requesters_of(std::string_view name,
+                                                       const std::string& root) const {
+  std::set<std::string> visited;
+  std::deque<Requesters> breadth_first = {{ElfFile(root).describe()}};
+  for (; !breadth_first.empty(); breadth_first.pop_front()) {
+    const Requesters& chain = breadth_first.front();
+    const std::vector<std::string>& needed = chain.front().needed;
+    if (std::find(needed.begin(), needed.end(), name) != needed.end()) return chain;
+    for (const std::string& dependency : needed) {
+      if (visited.size() == kMostDependencies || !visited.insert(dependency).second) continue;
+      const SearchResult found = find(dependency, chain);
+      if (found.files.empty()) continue;
+      Requesters longer = {ElfFile(found.files.front().path).describe()};
+      longer.insert(longer.end(), chain.begin(), chain.end());
+      breadth_first.push_back(std::move(longer));
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace tfguard

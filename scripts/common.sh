@@ -1,0 +1,34 @@
+# shellcheck shell=bash
+# What the scripts share. Its variables avoid the TFGUARD_ prefix, which belongs to the library.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=$root/build
+cache=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/tfguard
+
+# On stderr, since stdout may belong to the user's job.
+say() { printf '%s\n' "$*" >&2; }
+
+fail() {
+  say "$*"
+  exit 2
+}
+
+# Shows the command's output only if it fails.
+quietly() {
+  local log
+  log=$(mktemp)
+  if ! "$@" >"$log" 2>&1 </dev/null; then
+    tail -n 60 "$log" >&2
+    rm -f "$log"
+    fail "This failed: $*"
+  fi
+  rm -f "$log"
+}
+
+build_targets() {
+  if [[ ! -f $build/CMakeCache.txt ]]; then
+    say "Building in $build, which takes a minute or two the first time."
+    quietly cmake -S "$root" -B "$build" -G Ninja
+  fi
+  quietly cmake --build "$build" --parallel "$(nproc)" --target "$@"
+}

@@ -1,0 +1,53 @@
+#include "shim/guard/driver_api.h"
+
+#include <array>
+
+namespace tfguard {
+
+DriverApi DriverApi::bind(const DynamicView& library) {
+  DriverApi api;
+#define BIND(name) api.name = reinterpret_cast<decltype(api.name)>(library.function(#name));
+#define IS_BOUND(name) api.name != nullptr&&
+  TFGUARD_REQUIRED_DRIVER_FUNCTIONS(BIND)
+  TFGUARD_OPTIONAL_DRIVER_FUNCTIONS(BIND)
+  api.can_launch = TFGUARD_REQUIRED_DRIVER_FUNCTIONS(IS_BOUND) true;
+#undef IS_BOUND
+#undef BIND
+  return api;
+}
+
+Driver DriverApi::describe() const {
+  Driver driver;
+  if (int number = 0; cuDriverGetVersion && cuDriverGetVersion(&number) == CUDA_SUCCESS) {
+    driver.cuda = {{number / 1000, number % 1000 / 10}};
+  }
+  int count = 0;
+  if (!cuDeviceGetCount || !cuDeviceGet || !cuDeviceGetName || !cuDeviceGetAttribute ||
+      cuDeviceGetCount(&count) != CUDA_SUCCESS) {
+    return driver;
+  }
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    Device& described = driver.devices.emplace_back();
+    CUdevice device = 0;
+    if (cuDeviceGet(&device, ordinal) != CUDA_SUCCESS) continue;
+    std::array<char, 256> name{};
+    cuDeviceGetName(name.data(), static_cast<int>(name.size()) - 1, device);
+    described.name = name.data();
+    for (const auto part : {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+                            CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR}) {
+      int value = 0;
+      if (cuDeviceGetAttribute(&value, part, device) != CUDA_SUCCESS) break;
+      described.compute_capability.parts.push_back(value);
+    }
+  }
+  return driver;
+}
+
+bool DriverApi::is_primary_context_active(CUdevice device) const {
+  unsigned flags = 0;
+  int is_active = 0;
+  return cuDevicePrimaryCtxGetState &&
+         cuDevicePrimaryCtxGetState(device, &flags, &is_active) == CUDA_SUCCESS && is_active != 0;
+}
+
+}  // namespace tfguard

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cuda.h>
+
+#include "forensics/facts/facts.h"
+#include "shim/interpose/dynamic_view.h"
+
+namespace tfguard {
+
+// By the exact names that CUDA 8's driver exports.
+#define TFGUARD_REQUIRED_DRIVER_FUNCTIONS(X) \
+  X(cuCtxGetCurrent)                         \
+  X(cuLaunchKernel)                          \
+  X(cuMemHostGetDevicePointer_v2)            \
+  X(cuMemHostRegister_v2)                    \
+  X(cuModuleGetFunction)                     \
+  X(cuModuleLoadData)
+
+// Null where a driver lacks them. The last three came with CUDA 10.0, 10.1 and 12.0.
+#define TFGUARD_OPTIONAL_DRIVER_FUNCTIONS(X) \
+  X(cuDeviceGet)                             \
+  X(cuDeviceGetAttribute)                    \
+  X(cuDeviceGetCount)                        \
+  X(cuDeviceGetName)                         \
+  X(cuDevicePrimaryCtxGetState)              \
+  X(cuDriverGetVersion)                      \
+  X(cuMemHostUnregister)                     \
+  X(cuStreamIsCapturing)                     \
+  X(cuThreadExchangeStreamCaptureMode)       \
+  X(cuCtxGetId)
+
+// The job's own driver, reached past the thunks.
+struct DriverApi {
+  // NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration.
+#define TFGUARD_MEMBER(name) decltype(&::name) name = nullptr;
+  TFGUARD_REQUIRED_DRIVER_FUNCTIONS(TFGUARD_MEMBER)
+  TFGUARD_OPTIONAL_DRIVER_FUNCTIONS(TFGUARD_MEMBER)
+#undef TFGUARD_MEMBER
+
+  bool can_launch = false;
+
+  static DriverApi bind(const DynamicView& library);
+
+  // Only after the job's own cuInit has succeeded.
+  Driver describe() const;
+  bool is_primary_context_active(CUdevice device) const;
+};
+
+}  // namespace tfguard

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "kernels/gemm.h"
+
+namespace tfguard {
+
+// All that a finding needs to say about a call, kept without allocating.
+struct GemmCall {
+  std::string_view function;  // Outlives the library.
+  uint32_t library = 0;
+  int32_t thread = 0;
+  uint64_t time_ns = 0;
+  Gemm gemm;
+};
+
+}  // namespace tfguard

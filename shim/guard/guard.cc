@@ -1,0 +1,164 @@
+#include "shim/guard/guard.h"
+
+#include <fmt/format.h>
+
+#include "forensics/facts/status.h"
+#include "shim/guard/sampler.h"
+#include "shim/guard/scanner_pool.h"
+#include "shim/session/session.h"
+
+namespace tfguard {
+namespace {
+
+void report_bad(const GemmCall& call, int32_t status, const NonFiniteCounts& counts) {
+  Session::with([&](Session& session) {
+    session.record_bad_gemm({std::string(call.function), call.library, call.thread, call.time_ns,
+                             call.gemm, status, counts});
+  });
+}
+
+void on_result(const GemmCall& call, const NonFiniteCounts& counts) {
+  Session::recorder()->count_checked();
+  if (counts.total != 0) report_bad(call, 0, counts);
+}
+
+constinit ScannerPool scanners(on_result);
+constinit Sampler sampler;
+constinit std::atomic<const DriverApi*> current_driver = nullptr;
+// The Session::generation() that first used CUDA, or 0.
+constinit std::atomic<uint32_t> cuda_generation = 0;
+
+// CUDA is undefined in the child of a process that has used it, and the results are the parent's.
+bool is_after_fork() {
+  const uint32_t user = cuda_generation;
+  return user != 0 && user != Session::generation();
+}
+
+bool note_cuda_in_use() {
+  uint32_t none = 0;
+  return cuda_generation == 0 &&
+         cuda_generation.compare_exchange_strong(none, Session::generation());
+}
+
+void report_obstacle(const char* consequence, DriverError error) {
+  Session::with([&](Session& session) {
+    Library driver;
+    driver.name = "libcuda.so";
+    session.record_obstacle(fmt::format("{}: tfguard's {} returned {}", consequence, error.function,
+                                        status_name(&driver, error.status)));
+  });
+}
+
+struct CurrentContext {
+  const DriverApi* driver = nullptr;
+  CUcontext context = nullptr;
+};
+
+std::optional<Skip> find_context(CurrentContext& found) {
+  if (!Session::started()->settings().check_batched) return Skip::kDisabled;
+  if (is_after_fork()) return Skip::kAfterFork;
+  note_cuda_in_use();
+  found.driver = current_driver;
+  if (!found.driver || !found.driver->can_launch) return Skip::kNoDriver;
+  if (found.driver->cuCtxGetCurrent(&found.context) != CUDA_SUCCESS || !found.context)
+    return Skip::kNoContext;
+  return std::nullopt;
+}
+
+Scanner& scanner_for(const CurrentContext& current) {
+  DriverError error;
+  Scanner& scanner = scanners.scanner_for(*current.driver, current.context, error);
+  if (error) report_obstacle("outputs in a CUDA context cannot be checked", error);
+  return scanner;
+}
+
+// A captured scan would be replayed with a stale slot. A driver without the query cannot capture.
+std::optional<Skip> check_for_capture(const DriverApi& driver, CUstream stream) {
+  if (!driver.cuStreamIsCapturing) return std::nullopt;
+  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+  const CUresult status = driver.cuStreamIsCapturing(stream, &capture);
+  if (status == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT || capture != CU_STREAM_CAPTURE_STATUS_NONE) {
+    return Skip::kStreamCapture;
+  }
+  if (status == CUDA_SUCCESS) return std::nullopt;
+  report_obstacle("a check could not be launched", {"cuStreamIsCapturing", status});
+  return Skip::kLaunchError;
+}
+
+// A fault in our kernel would kill the job, so it runs only on an output whose layout is certain.
+std::optional<Skip> launch_check(const GemmCall& call, std::optional<CUstream> stream) {
+  if (!call.gemm.has_output()) return Skip::kEmpty;
+  if (call.gemm.c.type == ElementType::kUnsupported) return Skip::kUnsupportedType;
+  CurrentContext current;
+  if (const auto skip = find_context(current)) return skip;
+  if (!stream) return Skip::kNoStream;
+  if (const auto skip = check_for_capture(*current.driver, *stream)) return skip;
+  if (!sampler.picks(call.gemm, Session::started()->settings().every)) return Skip::kSampled;
+
+  Scanner& scanner = scanner_for(current);
+  if (!scanner.is_ready()) return Skip::kSetupFailed;
+  const Scanner::Launch launch = scanner.launch(*current.driver, call, *stream);
+  if (launch.is_full) return Skip::kRingFull;
+  if (!launch.error) return std::nullopt;
+  report_obstacle("a check could not be launched", launch.error);
+  return Skip::kLaunchError;
+}
+
+bool has_own_checks() { return has_checks_in_flight() && !is_after_fork(); }
+
+}  // namespace
+
+void note_driver_loaded(const DriverApi& driver) {
+  const DriverApi* none = nullptr;
+  current_driver.compare_exchange_strong(none, &driver);
+}
+
+void note_driver_unloaded(const DriverApi& driver) {
+  const DriverApi* expected = &driver;
+  if (current_driver.compare_exchange_strong(expected, nullptr)) scanners.forget_all();
+}
+
+// If a stub and a real driver are both loaded, the one that starts is the real one.
+bool note_driver_started(const DriverApi& driver) {
+  const bool is_another = current_driver.exchange(&driver) != &driver;
+  return note_cuda_in_use() || is_another;
+}
+
+void prepare_current_context() {
+  if (CurrentContext current; !find_context(current)) scanner_for(current);
+}
+
+void forget_context(CUcontext context) {
+  collect_finished_checks();
+  scanners.forget(context);
+}
+
+void forget_all_contexts() {
+  collect_finished_checks();
+  scanners.forget_all();
+}
+
+void guard_gemm(GemmCall& call, int32_t status, std::optional<CUstream> stream) {
+  Recorder* const recorder = Session::recorder();
+  if (!recorder) return;
+  call.time_ns = recorder->now_ns();
+  recorder->count_seen();
+  if (status != 0) {
+    recorder->count_skipped(Skip::kCallFailed);
+    // An earlier NaN may be the first sign of what went wrong.
+    collect_finished_checks();
+    report_bad(call, status, {});
+  } else if (const std::optional<Skip> skip = launch_check(call, stream)) {
+    recorder->count_skipped(*skip);
+  }
+}
+
+void collect_finished_checks() {
+  if (has_own_checks()) scanners.for_each_ring([](ResultRing& ring) { ring.collect_all(); });
+}
+
+void collect_oldest_checks() {
+  if (has_own_checks()) scanners.for_each_ring([](ResultRing& ring) { ring.collect_oldest(); });
+}
+
+}  // namespace tfguard

@@ -1,0 +1,79 @@
+#include "shim/guard/result_ring.h"
+
+#include <sys/mman.h>
+
+#include <new>
+
+namespace tfguard {
+namespace {
+
+ScanResult* map_results() {
+  void* memory =
+      mmap(nullptr, ResultRing::kBytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) throw std::bad_alloc();
+  return static_cast<ScanResult*>(memory);
+}
+
+}  // namespace
+
+constinit std::atomic<uint64_t> ResultRing::total_in_flight = 0;
+
+ResultRing::ResultRing(OnResult on_result) : on_result_(on_result), results_(map_results()) {
+  for (uint32_t slot = 0; slot < kScanSlots; ++slot) idle_.emplace_back().slot = slot;
+}
+
+std::optional<ResultRing::Ticket> ResultRing::claim(const GemmCall& call) {
+  std::unique_lock lock(mutex_);
+  if (idle_.empty()) {
+    lock.unlock();
+    collect_all();
+    lock.lock();
+  }
+  if (idle_.empty()) return std::nullopt;
+  const auto ticket = idle_.begin();
+  ticket->sequence = ++last_sequence_;
+  ticket->call = call;
+  in_flight_.splice(in_flight_.end(), idle_, ticket);
+  ++total_in_flight;
+  return ticket;
+}
+
+void ResultRing::make_idle(Ticket ticket) {
+  idle_.splice(idle_.begin(), in_flight_, ticket);
+  --total_in_flight;
+}
+
+void ResultRing::release(Ticket ticket) {
+  const std::lock_guard lock(mutex_);
+  make_idle(ticket);
+}
+
+// Reports under the lock, so that a thread whose wait has ended also finds the finding logged.
+bool ResultRing::collect(Ticket ticket) {
+  ScanResult& result = results_[ticket->slot];
+  if (std::atomic_ref(result.sequence).load(std::memory_order_acquire) != ticket->sequence)
+    return false;
+  make_idle(ticket);
+  on_result_(ticket->call, result.counts);
+  return true;
+}
+
+void ResultRing::collect_all() {
+  const std::lock_guard lock(mutex_);
+  for (auto ticket = in_flight_.begin(); ticket != in_flight_.end();) collect(ticket++);
+}
+
+void ResultRing::collect_oldest() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  while (lock && !in_flight_.empty() && collect(in_flight_.begin())) {
+  }
+}
+
+void ResultRing::abandon_all() {
+  const std::lock_guard lock(mutex_);
+  while (!in_flight_.empty()) {
+    if (!collect(in_flight_.begin())) make_idle(in_flight_.begin());
+  }
+}
+
+}  // namespace tfguard

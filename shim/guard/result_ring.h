@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <list>
+#include <mutex>
+#include <optional>
+
+#include "kernels/scan.h"
+#include "shim/guard/gemm_call.h"
+
+namespace tfguard {
+
+// The slots that scans write their results to, and which call each slot is waiting for.
+//
+// The results are a shared anonymous mapping of our own rather than the driver's memory, so they
+// outlive the context and a fork does not detach them. They are never unmapped.
+class ResultRing {
+ public:
+  struct Check {
+    uint32_t slot = 0;
+    uint64_t sequence = 0;
+    GemmCall call;
+  };
+  using Ticket = std::list<Check>::iterator;
+  using OnResult = void (*)(const GemmCall&, const NonFiniteCounts&);
+
+  static constexpr size_t kBytes = kScanSlots * sizeof(ScanResult);
+
+  explicit ResultRing(OnResult on_result);
+
+  void* memory() const { return results_; }
+
+  // Nothing if every slot is waiting for the GPU.
+  std::optional<Ticket> claim(const GemmCall& call);
+  // For a scan that was never launched.
+  void release(Ticket ticket);
+
+  // Reports every published result. Streams finish in any order, so it looks at all in flight.
+  void collect_all();
+  // Stops at the first unpublished result, and gives way to other threads.
+  void collect_oldest();
+  // For when no scan in flight can ever finish. They stay counted as pending.
+  void abandon_all();
+
+  // In all rings together.
+  static bool any_in_flight() { return total_in_flight.load(std::memory_order_relaxed) != 0; }
+
+ private:
+  bool collect(Ticket ticket);
+  void make_idle(Ticket ticket);
+
+  static std::atomic<uint64_t> total_in_flight;
+
+  const OnResult on_result_;
+  ScanResult* const results_;
+  std::mutex mutex_;
+  uint64_t last_sequence_ = 0;
+  // Checks move between the two by splicing, which allocates nothing.
+  std::list<Check> idle_;
+  std::list<Check> in_flight_;
+};
+
+}  // namespace tfguard

@@ -1,0 +1,75 @@
+#include "shim/guard/scanner.h"
+
+namespace tfguard {
+namespace {
+
+// In any other mode, our set-up would invalidate a capture that another thread has going.
+class RelaxedCaptureMode {
+ public:
+  explicit RelaxedCaptureMode(const DriverApi& driver) : driver_(driver), is_set_(exchange()) {}
+  RelaxedCaptureMode(const RelaxedCaptureMode&) = delete;
+  RelaxedCaptureMode& operator=(const RelaxedCaptureMode&) = delete;
+  ~RelaxedCaptureMode() {
+    if (is_set_) exchange();
+  }
+
+ private:
+  bool exchange() {
+    return driver_.cuThreadExchangeStreamCaptureMode &&
+           driver_.cuThreadExchangeStreamCaptureMode(&mode_) == CUDA_SUCCESS;
+  }
+
+  const DriverApi& driver_;
+  CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
+  bool is_set_;
+};
+
+}  // namespace
+
+DriverError Scanner::attach(const DriverApi& driver) {
+  const RelaxedCaptureMode relaxed(driver);
+  const CUresult status =
+      driver.cuMemHostRegister_v2(ring_.memory(), ResultRing::kBytes,
+                                  CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP);
+  if (status != CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED) is_ready_ = false;
+  if (status != CUDA_SUCCESS) return {"cuMemHostRegister", status};
+
+  // The registration died with the last context, and so did that context's scans.
+  ring_.abandon_all();
+  const DriverError error = load(driver);
+  if (error && driver.cuMemHostUnregister) driver.cuMemHostUnregister(ring_.memory());
+  is_ready_ = !error;
+  return error;
+}
+
+// Asks for every kernel now, since lazy loading would put off the wait until then.
+DriverError Scanner::load(const DriverApi& driver) {
+  CUresult status = driver.cuMemHostGetDevicePointer_v2(&results_on_device_, ring_.memory(), 0);
+  if (status != CUDA_SUCCESS) return {"cuMemHostGetDevicePointer", status};
+  CUmodule module = nullptr;
+  status = driver.cuModuleLoadData(&module, scan_ptx());
+  if (status != CUDA_SUCCESS) return {"cuModuleLoadData", status};
+  for (size_t i = 0; i < kernels_.size(); ++i) {
+    status = driver.cuModuleGetFunction(&kernels_[i], module, kScanKernels[i]);
+    if (status != CUDA_SUCCESS) return {"cuModuleGetFunction", status};
+  }
+  return {};
+}
+
+Scanner::Launch Scanner::launch(const DriverApi& driver, const GemmCall& call, CUstream stream) {
+  const std::optional<ResultRing::Ticket> ticket = ring_.claim(call);
+  if (!ticket) return {true, {}};
+  ScanPlan plan = plan_scan(call.gemm);
+  plan.parameters.slot = (*ticket)->slot;
+  plan.parameters.sequence = (*ticket)->sequence;
+  plan.parameters.result = results_on_device_ + plan.parameters.slot * sizeof(ScanResult);
+
+  void* arguments = &plan.parameters;
+  const CUresult status =
+      driver.cuLaunchKernel(kernels_[plan.kernel], plan.blocks, 1, 1, kScanBlockThreads, 1, 1, 0,
+                            stream, &arguments, nullptr);
+  if (status != CUDA_SUCCESS) ring_.release(*ticket);
+  return {false, {"cuLaunchKernel", status}};
+}
+
+}  // namespace tfguard

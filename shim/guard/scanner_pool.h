@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+
+#include "shim/guard/scanner.h"
+
+namespace tfguard {
+
+// A scanner for each live context. Scanners are reused but never freed, so finding one needs no
+// lock.
+class ScannerPool {
+ public:
+  constexpr explicit ScannerPool(ResultRing::OnResult on_result) : on_result_(on_result) {}
+
+  // `context` must be current. The first time it sets one up, and `error` says if that failed.
+  Scanner& scanner_for(const DriverApi& driver, CUcontext context, DriverError& error);
+
+  // A context's address may be reused once it is gone. Forgetting a live one costs only a new
+  // set-up.
+  void forget(CUcontext context);
+  void forget_all();
+
+  template <class Action>
+  void for_each_ring(Action action) {
+    for (Entry* entry = first_; entry; entry = entry->next) action(entry->scanner.ring());
+  }
+
+ private:
+  struct Entry {
+    Scanner scanner;
+    Entry* next = nullptr;
+    std::atomic<CUcontext> context = nullptr;  // Null while it is spare.
+    std::atomic<uint64_t> context_id = 0;
+  };
+
+  Entry* find(CUcontext context, uint64_t id) const;
+  Entry& attach_spare(const DriverApi& driver, DriverError& error);
+
+  const ResultRing::OnResult on_result_;
+  std::atomic<Entry*> first_ = nullptr;
+  std::mutex setup_mutex_;
+};
+
+}  // namespace tfguard

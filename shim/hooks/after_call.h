@@ -1,0 +1,11 @@
+#pragma once
+
+#include "shim/hooks/hooked_library.h"
+#include "shim/interpose/thunks.h"
+
+namespace tfguard {
+
+// Does what the entry point's role asks for, once the real function has returned.
+void after_call(const Hook& hook, const CallFrame& frame, int32_t thread) noexcept;
+
+}  // namespace tfguard

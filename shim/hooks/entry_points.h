@@ -1,0 +1,52 @@
+// Which functions are hooked, and which of them need more than being recorded.
+#pragma once
+
+#include <string_view>
+
+#include "kernels/gemm.h"
+#include "loader/cuda_library.h"
+
+namespace tfguard {
+
+enum class Role : uint8_t {
+  kPlain,
+  kBatchedGemm,
+  kCreatesBlasHandle,
+  kWaits,  // If it succeeds, some work on the GPU has finished.
+  kPolls,  // The same, but called so often that only failures are kept in the rings.
+  kGivesProperty,
+  kGivesCudnnVersion,
+  kGivesRuntimeVersion,
+  // The rest matter even when one CUDA library calls another.
+  kInitialisesDriver,
+  kGivesProcAddress,
+  kDestroysContext,
+  kResetsDevice,
+  kReleasesDevice,
+};
+
+constexpr bool matters_when_nested(Role role) { return role >= Role::kInitialisesDriver; }
+
+struct GemmSignature {
+  // kUnsupported for the Ex forms, which take each operand's type as an argument.
+  ElementType type = ElementType::kUnsupported;
+  bool is_strided = false;
+  bool has_64_bit_sizes = false;
+};
+
+struct EntryPoint {
+  std::string_view name;
+  Role role = Role::kPlain;
+  GemmSignature gemm = {};
+};
+
+bool is_hooked(Family family);
+bool is_hooked(Family family, std::string_view function);
+
+// Lives for ever, unlike `function`. For most functions it is one plain entry without a name.
+const EntryPoint& entry_point(std::string_view function);
+
+// Whether it returns a status. `has_v2` says that the library also exports it with that suffix.
+bool returns_status(std::string_view function, bool has_v2);
+
+}  // namespace tfguard

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cublas_v2.h>
+
+#include <array>
+#include <atomic>
+
+#include "forensics/facts/facts.h"
+#include "shim/guard/driver_api.h"
+#include "shim/hooks/entry_points.h"
+#include "shim/interpose/redirection.h"
+
+namespace tfguard {
+
+// One loaded copy of a CUDA library, with its functions sent through thunks.
+class HookedLibrary {
+ public:
+  HookedLibrary(const link_map& map, const Library& library);
+  HookedLibrary(const HookedLibrary&) = delete;
+  HookedLibrary& operator=(const HookedLibrary&) = delete;
+  ~HookedLibrary();
+
+  const Redirection& redirection() const { return redirection_; }
+
+  const uint32_t id;
+  const Family family;
+  const int32_t not_ready_status;
+  // These lead past the thunks, and are null in libraries that lack them.
+  decltype(&cublasGetStream_v2) const get_stream;
+  const DriverApi driver;
+
+  // The version as it has told the job so far: major, minor and patch, each -1 until asked for.
+  std::array<std::atomic<int>, 3> answered = {-1, -1, -1};
+  std::atomic<uint64_t> answered_number = 0;
+
+ private:
+  Redirection redirection_;
+};
+
+// What a thunk stands for.
+struct Hook {
+  void* function = nullptr;
+  const EntryPoint* entry = nullptr;
+  HookedLibrary* library = nullptr;
+  bool returns_status = false;
+  // Its number in the trace, below the Session::generation() in which that was assigned.
+  std::atomic<uint64_t> trace_number = 0;
+
+  int32_t status_in(const CallFrame& frame) const {
+    return returns_status ? static_cast<int32_t>(frame.results[0]) : 0;
+  }
+};
+
+extern std::array<Hook, kThunkCount> hooks;
+
+// Sets the hook's trace_number, unless this thread is inside the session already.
+void number_in_trace(ThunkNumber thunk) noexcept;
+
+}  // namespace tfguard

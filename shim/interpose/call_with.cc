@@ -1,0 +1,72 @@
+// How many stack arguments a function takes is unknown, so a fixed number is copied. That must not
+// run off the top of a fiber's stack. Built without exceptions: see shim/CMakeLists.txt.
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "shim/interpose/thunks.h"
+
+extern "C" __attribute__((visibility("hidden"))) void tfguard_call_with(
+    void* function, tfguard::CallFrame* frame, const void* stack_arguments);
+
+namespace tfguard {
+namespace {
+
+constexpr uintptr_t kPageBytes = 4096;
+
+struct Stack {
+  bool is_known = false;
+  uintptr_t bottom = 0;
+  size_t bytes = 0;
+};
+
+constinit thread_local Stack own_stack;
+
+void learn_own_stack() {
+  own_stack.is_known = true;
+  pthread_attr_t attributes;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return;
+  void* bottom = nullptr;
+  pthread_attr_getstack(&attributes, &bottom, &own_stack.bytes);
+  own_stack.bottom = reinterpret_cast<uintptr_t>(bottom);
+  pthread_attr_destroy(&attributes);
+}
+
+// The kernel reads the new mask before it finds the operation invalid, so nothing changes.
+bool kernel_can_read(uintptr_t page) {
+  return syscall(SYS_rt_sigprocmask, -1, page, nullptr, sizeof(uint64_t)) != 0 && errno == EINVAL;
+}
+
+// `page` starts right above a live stack frame.
+bool is_readable_stack(uintptr_t page) {
+  const auto is_own = [page] {
+    return page > own_stack.bottom && page < own_stack.bottom + own_stack.bytes;
+  };
+  if (is_own()) return true;
+  const int saved = errno;
+  if (!own_stack.is_known) learn_own_stack();
+  const bool is_readable = is_own() || kernel_can_read(page);
+  errno = saved;
+  return is_readable;
+}
+
+}  // namespace
+
+void call_with(void* function, CallFrame& frame) {
+  // The return address lies just below the arguments, so its page is readable.
+  const auto start = reinterpret_cast<uintptr_t>(frame.stack);
+  const uintptr_t next_page = (start + kPageBytes - 1) & ~(kPageBytes - 1);
+  if (start + STACK_ARGUMENT_BYTES <= next_page || is_readable_stack(next_page)) {
+    tfguard_call_with(function, &frame, frame.stack);
+    return;
+  }
+  std::array<char, STACK_ARGUMENT_BYTES> readable{};
+  std::memcpy(readable.data(), frame.stack, next_page - start);
+  tfguard_call_with(function, &frame, readable.data());
+}
+
+}  // namespace tfguard

@@ -1,0 +1,106 @@
+// Everything that the shim exports, with entry.S's dlopen.
+
+#include "shim/interpose/loader_events.h"
+
+#include <dlfcn.h>
+
+#include <atomic>
+#include <cerrno>
+
+#include "shim/interpose/dynamic_view.h"
+#include "shim/interpose/thunks.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+namespace tfguard {
+namespace {
+
+template <class Function>
+class Next {
+ public:
+  constexpr explicit Next(const char* name) : name_(name) {}
+
+  Function* get() {
+    if (!function_) function_ = next_definition(name_);
+    return reinterpret_cast<Function*>(function_.load());
+  }
+
+ private:
+  const char* name_;
+  std::atomic<void*> function_ = nullptr;
+};
+
+constinit Next<void*(const char*, int)> next_dlopen("dlopen");
+constinit Next<char*()> next_dlerror("dlerror");
+constinit Next<int(const void*, Dl_info*)> next_dladdr("dladdr");
+constinit Next<int(const void*, Dl_info*, void**, int)> next_dladdr1("dladdr1");
+
+// Callers use dladdr to find where CUDA is installed, and must not be told of the shim. The loader
+// also no longer knows the names of redirected functions.
+template <class Lookup>
+int describe_address(const void* address, Dl_info* info, void** symbol, Lookup lookup) {
+  std::optional<ThunkNumber> thunk = thunk_at(address);
+  const bool is_thunk = thunk.has_value();
+  const int found = lookup(is_thunk ? target_of(*thunk).function : address);
+  if (found != 0 && !is_thunk && !info->dli_sname) thunk = thunk_for(address);
+  if (found != 0 && thunk) {
+    const ThunkTarget& target = target_of(*thunk);
+    info->dli_sname = target.name;
+    info->dli_saddr = is_thunk ? address_of(*thunk) : target.function;
+    if (symbol) *symbol = const_cast<Elf64_Sym*>(target.symbol);
+  }
+  return found;
+}
+
+}  // namespace
+
+const char* take_unread_dlerror() { return next_dlerror.get()(); }
+
+}  // namespace tfguard
+
+extern "C" {
+
+void* tfguard_before_dlopen(const char* name, int flags, const void* caller) {
+  const int saved = errno;
+  tfguard::on_dlopen(name, flags, caller);
+  auto* const real = tfguard::next_dlopen.get();
+  errno = saved;
+  return reinterpret_cast<void*>(real);
+}
+
+EXPORTED char* dlerror() noexcept {
+  char* const message = tfguard::next_dlerror.get()();
+  const int saved = errno;
+  tfguard::on_dlerror(message);
+  errno = saved;
+  return message;
+}
+
+EXPORTED int dladdr(const void* address, Dl_info* info) noexcept {
+  return tfguard::describe_address(address, info, nullptr, [&](const void* real) {
+    return tfguard::next_dladdr.get()(real, info);
+  });
+}
+
+EXPORTED int dladdr1(const void* address, Dl_info* info, void** extra_info, int flags) noexcept {
+  return tfguard::describe_address(
+      address, info, flags == RTLD_DL_SYMENT ? extra_info : nullptr,
+      [&](const void* real) { return tfguard::next_dladdr1.get()(real, info, extra_info, flags); });
+}
+
+void tfguard_load_callback() {
+  const int saved = errno;
+  tfguard::on_load();
+  errno = saved;
+}
+
+// Nearly every library's _init calls this profiling hook if anyone defines it, which makes it a
+// load callback that needs no LD_AUDIT.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+EXPORTED __attribute__((alias("tfguard_load_callback"))) void __gmon_start__();
+}
+
+// The program's definition, if it exports one, comes before ours.
+bool tfguard::receives_loads() {
+  return !DynamicView(*first_loaded_object()).function("__gmon_start__");
+}

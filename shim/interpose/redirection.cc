@@ -1,0 +1,132 @@
+#include "shim/interpose/redirection.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "shim/interpose/dynamic_view.h"
+
+namespace tfguard {
+namespace {
+
+constexpr uintptr_t kPageBytes = 4096;
+
+// Soon after its public fields, a link_map has a pointer to each dynamic entry. The layout is
+// private, so the one for the symbol table is known by its value.
+const Elf64_Dyn** find_loader_pointer(const link_map& library) {
+  constexpr size_t kWordsSearched = 16;
+  const Elf64_Dyn* entry = DynamicView(library).entry(DT_SYMTAB);
+  auto** const first = reinterpret_cast<const Elf64_Dyn**>(const_cast<link_map*>(&library) + 1);
+  auto** const found = std::find(first, first + kWordsSearched, entry);
+  return entry && found != first + kWordsSearched ? found : nullptr;
+}
+
+bool holds_an_address(const Elf64_Rela& relocation) {
+  const auto type = ELF64_R_TYPE(relocation.r_info);
+  return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT ||
+         (type == R_X86_64_64 && relocation.r_offset % sizeof(void*) == 0);
+}
+
+void overwrite(const LoadedObject& user, void*& slot, void* value) {
+  const auto address = reinterpret_cast<uintptr_t>(&slot);
+  const uintptr_t page = address & ~(kPageBytes - 1);
+  bool is_data = false;
+  bool is_sealed = false;
+  for (const Elf64_Phdr& segment : user.segments) {
+    const uintptr_t start = user.map->l_addr + segment.p_vaddr;
+    const uintptr_t end = start + segment.p_memsz;
+    is_data |= segment.p_type == PT_LOAD && (segment.p_flags & PF_W) != 0 && address >= start &&
+               address < end;
+    // The loader rounds both ends down.
+    is_sealed |=
+        segment.p_type == PT_GNU_RELRO && page + kPageBytes > start && page + kPageBytes <= end;
+  }
+  void* const memory = reinterpret_cast<void*>(page);
+  if (!is_data || (is_sealed && mprotect(memory, kPageBytes, PROT_READ | PROT_WRITE) != 0)) return;
+  std::atomic_ref(slot).store(value);
+  if (is_sealed) mprotect(memory, kPageBytes, PROT_READ);
+}
+
+}  // namespace
+
+Redirection::Redirection(const link_map& library,
+                         const std::function<bool(std::string_view)>& wanted)
+    : library_(&library),
+      loader_pointer_(find_loader_pointer(library)),
+      is_whole_(loader_pointer_ != nullptr) {
+  if (!loader_pointer_) return;
+  const DynamicView view(library);
+  const std::span<const Elf64_Sym> original = view.symbols();
+  const char* const names = view.string(0);
+  symbols_.assign(original.begin(), original.end());
+  for (Elf64_Sym& symbol : symbols_) {
+    const char* name = names + symbol.st_name;
+    if (symbol.st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol.st_info) != STT_FUNC ||
+        !wanted(name)) {
+      continue;
+    }
+    void* const function = reinterpret_cast<void*>(library.l_addr + symbol.st_value);
+    const std::optional<ThunkNumber> thunk =
+        take_thunk({function, symbol.st_size, name, &original[&symbol - symbols_.data()]});
+    is_whole_ &= thunk.has_value();
+    if (!thunk) break;
+    thunks_.push_back(*thunk);
+    symbol.st_value = reinterpret_cast<uintptr_t>(address_of(*thunk)) - library.l_addr;
+  }
+  std::sort(thunks_.begin(), thunks_.end(), [](ThunkNumber a, ThunkNumber b) {
+    return target_of(a).function < target_of(b).function;
+  });
+
+  // Moved by the distance, because the entry may or may not include the load address.
+  table_entry_ = **loader_pointer_;
+  table_entry_.d_un.d_ptr +=
+      reinterpret_cast<uintptr_t>(symbols_.data()) - reinterpret_cast<uintptr_t>(original.data());
+}
+
+Redirection::~Redirection() { std::for_each(thunks_.begin(), thunks_.end(), free_thunk); }
+
+void Redirection::swap_symbol_table() {
+  if (loader_pointer_) std::atomic_ref(*loader_pointer_).store(&table_entry_);
+}
+
+bool Redirection::applies_to(const link_map& library) const {
+  return &library == library_ && (!loader_pointer_ || *loader_pointer_ == &table_entry_);
+}
+
+void* Redirection::redirected(void* function, std::string_view name) const {
+  auto thunk = std::partition_point(thunks_.begin(), thunks_.end(), [&](ThunkNumber number) {
+    return target_of(number).function < function;
+  });
+  // Identical functions can share one address, and then the name decides.
+  void* result = function;
+  for (; thunk != thunks_.end() && target_of(*thunk).function == function; ++thunk) {
+    if (result == function || name == target_of(*thunk).name) result = address_of(*thunk);
+  }
+  return result;
+}
+
+// By value, so that nothing is resolved a second time and perhaps differently.
+void Redirection::patch(const LoadedObject& user) const {
+  if (thunks_.empty()) return;
+  const void* const lowest = target_of(thunks_.front()).function;
+  const void* const highest = target_of(thunks_.back()).function;
+  const DynamicView view(*user.map);
+  const auto patch_table = [&](Elf64_Sxword table, Elf64_Sxword size, size_t skipped) {
+    const auto* relocations = view.table<Elf64_Rela>(table);
+    const size_t count = relocations ? view.value(size) / sizeof(Elf64_Rela) : 0;
+    for (size_t i = skipped; i < count; ++i) {
+      if (!holds_an_address(relocations[i])) continue;
+      void*& slot = *reinterpret_cast<void**>(user.map->l_addr + relocations[i].r_offset);
+      if (slot < lowest || slot > highest) continue;
+      const Elf64_Sym& symbol =
+          view.table<Elf64_Sym>(DT_SYMTAB)[ELF64_R_SYM(relocations[i].r_info)];
+      void* const thunk = redirected(slot, view.string(symbol.st_name));
+      if (thunk != slot) overwrite(user, slot, thunk);
+    }
+  };
+  patch_table(DT_RELA, DT_RELASZ, view.value(DT_RELACOUNT));
+  patch_table(DT_JMPREL, DT_PLTRELSZ, 0);
+}
+
+}  // namespace tfguard

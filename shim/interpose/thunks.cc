@@ -1,0 +1,54 @@
+#include "shim/interpose/thunks.h"
+
+#include <algorithm>
+#include <atomic>
+
+extern "C" __attribute__((visibility("hidden"))) void tfguard_thunks();
+
+namespace tfguard {
+namespace {
+
+constinit std::array<ThunkTarget, kThunkCount> targets;
+constinit std::atomic<ThunkNumber> ever_taken = 0;
+constinit ThunkNumber lowest_free = 0;
+
+uintptr_t first_thunk() { return reinterpret_cast<uintptr_t>(&tfguard_thunks); }
+
+}  // namespace
+
+std::optional<ThunkNumber> take_thunk(const ThunkTarget& target) {
+  while (lowest_free < kThunkCount && targets[lowest_free].function) ++lowest_free;
+  if (lowest_free == kThunkCount) return std::nullopt;
+  targets[lowest_free] = target;
+  ever_taken = std::max(ever_taken.load(), lowest_free + 1);
+  return lowest_free;
+}
+
+void free_thunk(ThunkNumber number) {
+  targets[number] = {};
+  lowest_free = std::min(lowest_free, number);
+}
+
+const ThunkTarget& target_of(ThunkNumber number) { return targets[number]; }
+
+void* address_of(ThunkNumber number) {
+  return reinterpret_cast<void*>(first_thunk() + uintptr_t{number} * THUNK_BYTES);
+}
+
+std::optional<ThunkNumber> thunk_at(const void* address) {
+  const uintptr_t number = (reinterpret_cast<uintptr_t>(address) - first_thunk()) / THUNK_BYTES;
+  if (number >= ever_taken || !targets[number].function) return std::nullopt;
+  return static_cast<ThunkNumber>(number);
+}
+
+std::optional<ThunkNumber> thunk_for(const void* address) {
+  for (ThunkNumber number = 0, end = ever_taken; number < end; ++number) {
+    const ThunkTarget& target = targets[number];
+    const uintptr_t offset =
+        reinterpret_cast<uintptr_t>(address) - reinterpret_cast<uintptr_t>(target.function);
+    if (target.function && offset < std::max<size_t>(target.size, 1)) return number;
+  }
+  return std::nullopt;
+}
+
+}  // namespace tfguard

@@ -1,0 +1,247 @@
+#include "shim/session/library_log.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "forensics/report/lines.h"
+#include "loader/elf_file.h"
+#include "loader/files.h"
+
+namespace tfguard {
+namespace {
+
+Library asked_for(const std::string& name, const Requesters& requesters) {
+  Library library;
+  library.name = name;
+  if (!requesters.empty()) library.requested_by = real_path(requesters.front().path);
+  return library;
+}
+
+void add_other_copies(Library& library, const std::vector<Place>& files) {
+  std::vector<std::string> listed = {library.path, library.damaged_file};
+  for (const Copy& copy : library.other_copies) listed.push_back(copy.path);
+  for (const Place& file : files) {
+    const std::string path = real_path(file.path);
+    if (std::find(listed.begin(), listed.end(), path) != listed.end()) continue;
+    listed.push_back(path);
+    // A damaged copy has no version, whatever its name says: it must never be advised.
+    const bool is_usable = ElfFile(path).state() == ElfFile::State::kUsable;
+    library.other_copies.push_back({path,
+                                    is_usable ? library_version(path) : SourcedVersion(),
+                                    {absolute_path(file.path), file.rule}});
+  }
+}
+
+// By soname or by file, as the loader decides it.
+bool would_be_reused(const Library& wanted, const SharedObject& loaded) {
+  return wanted.name == loaded.soname ||
+         (wanted.damaged_file.empty() && !wanted.other_copies.empty() &&
+          is_same_file(wanted.other_copies.front().path, loaded.path));
+}
+
+bool has_the_name(const Library& wanted, const SharedObject& loaded) {
+  return wanted.name == loaded.soname || wanted.name == file_name(loaded.path);
+}
+
+}  // namespace
+
+LibraryLog::LibraryLog(Session& session, const ObjectList& objects)
+    : session_(session), objects_(objects), system_(SystemLoader::of_this_machine()) {}
+
+LibrarySearch LibraryLog::search() const {
+  session_.trace();  // Which learns the process's variables.
+  return {system_, objects_.entries().front().object, session_.facts().variable("LD_LIBRARY_PATH")};
+}
+
+Requesters LibraryLog::requesters_of(const DlopenRequest& request) const {
+  return objects_.requesters(objects_.containing(request.caller));
+}
+
+// What the loader will find, or has found, for a name that is not loaded.
+Library LibraryLog::unloaded(const std::string& name, const Requesters& requesters) const {
+  Library library = asked_for(name, requesters);
+  const SearchResult result = search().find(name, requesters);
+  library.searched = result.places;
+  if (!result.files.empty()) {
+    const ElfFile first(result.files.front().path);
+    if (first.state() == ElfFile::State::kDamaged) {
+      library.damaged_file = real_path(result.files.front().path);
+      library.damage = first.problem();
+    }
+  }
+  add_other_copies(library, result.files);
+  return library;
+}
+
+bool LibraryLog::note_if_loaded(const Library& wanted,
+                                bool (*is_it)(const Library&, const SharedObject&)) {
+  for (const ObjectList::Entry& entry : objects_.entries()) {
+    if (entry.family() == Family::kNone || !is_it(wanted, entry.object)) continue;
+    const std::string path = real_path(entry.object.path);
+    for (Library library : session_.facts().libraries) {
+      if (library.path != path) continue;
+      library.name = wanted.name;
+      library.requested_by = wanted.requested_by;
+      library.found_by = Rule::kAlreadyLoaded;
+      library.other_copies = wanted.other_copies;
+      std::erase_if(library.other_copies, [&](const Copy& copy) { return copy.path == path; });
+      publish(std::move(library));
+      break;
+    }
+    return true;
+  }
+  return false;
+}
+
+bool LibraryLog::note_request(const DlopenRequest& request) {
+  const Requesters requesters = requesters_of(request);
+  const Library bare = asked_for(request.name, requesters);
+  const std::vector<Library>& known = session_.facts().libraries;
+  const bool was_asked = std::any_of(known.begin(), known.end(), [&](const Library& library) {
+    return library.name == bare.name && library.requested_by == bare.requested_by;
+  });
+  // Some jobs open the same library for every call, and that must stay cheap.
+  if (was_asked && note_if_loaded(bare, would_be_reused)) return false;
+
+  const Library wanted = unloaded(request.name, requesters);
+  if (note_if_loaded(wanted, would_be_reused)) return false;
+  // Recorded now, because the loader dies of SIGBUS on a library that is cut off.
+  if (!was_asked) publish(wanted);
+  return true;
+}
+
+bool LibraryLog::is_preloaded(const ObjectList::Entry& entry) const {
+  const std::vector<std::string> preloads = split(session_.facts().variable("LD_PRELOAD"), ": ");
+  return std::any_of(preloads.begin(), preloads.end(), [&](const std::string& name) {
+    return name == entry.loader_name || name == file_name(entry.loader_name);
+  });
+}
+
+uint32_t LibraryLog::note_load(const ObjectList::Entry& entry, const DlopenRequest* request) {
+  const LibrarySearch model = search();
+  const bool preloaded = is_preloaded(entry);
+  std::string name(file_name(entry.loader_name));
+  Requesters requesters;
+  if (const auto [user, needed_name] = objects_.needed_by(entry); user && !preloaded) {
+    name = needed_name;
+    requesters = objects_.requesters(*user);
+  } else if (request && !preloaded) {
+    name = request->name;
+    requesters = requesters_of(*request);
+  }
+
+  Library library = asked_for(name, requesters);
+  library.state = LoadState::kLoaded;
+  library.soname = entry.object.soname;
+  library.path = real_path(entry.object.path);
+  if (library.path.empty()) library.path = entry.object.path;  // Deleted since.
+  library.version = library_version(library.path);
+
+  // Where the model and the loader disagree, the loader is right and the reason is unknown.
+  const std::vector<Place> files = model.find(name, requesters).files;
+  if (preloaded) {
+    library.found_by = Rule::kPreload;
+  } else if (!requesters.empty() && !files.empty() &&
+             is_same_file(files.front().path, library.path)) {
+    library.found_by = files.front().rule;
+  }
+  add_other_copies(library, files);
+  // A file that was named by its path also stands in for those that its soname would have found.
+  if (!library.soname.empty() && library.soname != name) {
+    add_other_copies(library, model.find(library.soname, requesters).files);
+  }
+  return publish(std::move(library));
+}
+
+void LibraryLog::note_framework(const ObjectList::Entry& entry) {
+  const Framework framework = read_framework(entry.object.path);
+  session_.record(framework);
+  session_.log().write(LogLevel::kInfo, {framework_line(framework)});
+}
+
+void LibraryLog::note_no_load(const DlopenRequest& request, const std::string& message) {
+  Library library = unloaded(request.name, requesters_of(request));
+  // The message may be that of a later dlsym on a library that the model missed.
+  if (!message.starts_with(request.name + ": cannot") && note_if_loaded(library, has_the_name))
+    return;
+  library.state = LoadState::kFailed;
+  library.loader_message = message;
+  publish(std::move(library));
+  if (file_name(cuda_library_in(message)) != file_name(request.name)) {
+    note_failed_dependency(request, message);
+  }
+}
+
+std::string_view LibraryLog::cuda_library_in(std::string_view message) {
+  constexpr std::string_view kRequiredBy = "(required by ";
+  std::string_view subject = message.substr(0, message.find(": "));
+  if (const size_t at = message.rfind(kRequiredBy); family_of(subject) == Family::kNone &&
+                                                    at != std::string_view::npos &&
+                                                    message.ends_with(')')) {
+    subject = message.substr(at + kRequiredBy.size(), message.size() - at - kRequiredBy.size() - 1);
+  }
+  return family_of(subject) == Family::kNone ? std::string_view() : subject;
+}
+
+void LibraryLog::note_failed_dependency(const DlopenRequest& request, const std::string& message) {
+  const std::string name(file_name(cuda_library_in(message)));
+  // A failed dlsym names a library too, but one that is loaded.
+  const std::vector<ObjectList::Entry>& loaded = objects_.entries();
+  if (name.empty() || (message.find("undefined symbol") != std::string::npos &&
+                       std::any_of(loaded.begin(), loaded.end(), [&](const auto& entry) {
+                         return file_name(entry.loader_name) == name;
+                       }))) {
+    return;
+  }
+  const LibrarySearch model = search();
+  const std::vector<Place> roots = model.find(request.name, requesters_of(request)).files;
+  const std::optional<Requesters> requesters =
+      roots.empty() ? std::nullopt : model.requesters_of(name, absolute_path(roots.front().path));
+  Library library = requesters ? unloaded(name, *requesters) : asked_for(name, {});
+  library.state = LoadState::kFailed;
+  library.loader_message = message;
+  publish(std::move(library));
+}
+
+// A repeat adds nothing, so that a job that loads or probes in a loop leaves the trace flat.
+uint32_t LibraryLog::publish(Library library) {
+  const std::vector<Library>& known = session_.facts().libraries;
+  library.id = static_cast<uint32_t>(known.size());
+  for (const Library& earlier : known) {
+    if (earlier.name != library.name || earlier.requested_by != library.requested_by) continue;
+    if (earlier.state == library.state && earlier.path == library.path) return earlier.id;
+    if (earlier.state == LoadState::kRequested) library.id = earlier.id;
+  }
+  session_.record(library);
+  // A damaged file gets its finding instead.
+  if (library.state != LoadState::kRequested && library.damaged_file.empty()) {
+    const bool is_news = library.found_by != Rule::kAlreadyLoaded;
+    session_.log().write(is_news ? LogLevel::kInfo : LogLevel::kDebug, library_lines(library));
+  }
+  return library.id;
+}
+
+void note_version_answer(Session& session, uint32_t library, const Version& answer) {
+  const Library* const answering = session.facts().library(library);
+  if (!answering) return;
+  const Library before = *answering;
+  // cuBLAS 10.0.130 answers 10.0.0, so there the file's name says more.
+  const bool confirms = before.version.number.truncated(2) == answer.truncated(2);
+  if (confirms && before.family() != Family::kCudnn) return;
+  if (!confirms && before.version.number.has_minor()) {
+    session.log().write(LogLevel::kInfo,
+                        {fmt::format("{} tells the job that it is {}, not {}", before.path,
+                                     answer.text(), before.version.number.text())});
+  }
+  for (Library same_file : std::vector(session.facts().libraries)) {
+    if (same_file.path != before.path ||
+        (same_file.version.source == VersionSource::kAnswer && same_file.version.number == answer))
+      continue;
+    same_file.version = {answer, VersionSource::kAnswer};
+    session.record(same_file);
+  }
+  session.review();
+}
+
+}  // namespace tfguard

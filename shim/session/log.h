@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "shim/session/settings.h"
+
+namespace spdlog {
+class logger;
+}
+
+namespace tfguard {
+
+// The log on stderr or in TFGUARD_LOG_FILE. Needs the caller's lock.
+class Log {
+ public:
+  explicit Log(const Settings& settings);
+
+  // In one write, so that the lines stay together when processes share the output.
+  void write(LogLevel level, const std::vector<std::string>& lines) const;
+
+  // Allocates nothing, since it is memory that will have run out.
+  void admit_internal_error() const noexcept;
+
+  // To be called at start-up. Without a stderr then, descriptor 2 will be one of the job's files.
+  static void note_whether_stderr_is_open();
+
+ private:
+  std::shared_ptr<spdlog::logger> logger_;
+};
+
+}  // namespace tfguard

@@ -1,0 +1,201 @@
+#include "shim/session/session.h"
+
+#include <fmt/format.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <mutex>
+
+#include "forensics/findings/gemm_rule.h"
+#include "forensics/findings/rules.h"
+#include "forensics/report/lines.h"
+#include "forensics/trace/reader.h"
+#include "shim/session/this_process.h"
+
+namespace tfguard {
+namespace {
+
+constexpr int kFailOnStatus = 86;
+
+constinit std::mutex lock;
+constinit thread_local bool holds_lock = false;
+constinit std::atomic<bool> is_disabled = false;
+
+// Holding the lock across fork leaves the child whole data, and no walk of the link map half done.
+void lock_for_fork() {
+  if (!holds_lock) lock.lock();
+}
+
+void unlock_after_fork() {
+  if (!holds_lock) lock.unlock();
+}
+
+LogLevel level_of(Severity severity) {
+  if (severity == Severity::kNote) return LogLevel::kInfo;
+  return severity == Severity::kError ? LogLevel::kError : LogLevel::kWarn;
+}
+
+// Not exit(), whose handlers could wait for threads that are still inside CUDA.
+[[noreturn]] void end_the_job() {
+  if (ftrylockfile(stdout) == 0) std::fflush(stdout);
+  _exit(kFailOnStatus);
+}
+
+}  // namespace
+
+constinit std::atomic<Session*> Session::instance = nullptr;
+constinit std::atomic<Recorder*> Session::current_recorder = nullptr;
+constinit uint32_t Session::forks = 0;
+
+Session::Session(Settings settings)
+    : settings_(std::move(settings)), folder_(TraceFolder::from_environment()), log_(settings_) {
+  for (const std::string& warning : settings_.warnings) log_.write(LogLevel::kWarn, {warning});
+}
+
+// It is never destroyed: calls keep coming while other libraries shut down.
+Session* Session::start() {
+  Settings settings = Settings::parse(current_environment());
+  is_disabled = settings.disabled;
+  if (!is_disabled) instance = new Session(std::move(settings));
+  return instance;
+}
+
+void Session::forget_parent_trace() {
+  ++forks;
+  current_recorder = nullptr;
+  unlock_after_fork();
+}
+
+void Session::run(void (*action)(Session&, void*), void* data) noexcept {
+  if (holds_lock || is_disabled) return;
+  const int saved_errno = errno;
+  // Our file operations must not become cancellation points of the job's.
+  int cancel_state = 0;
+  pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once,
+               [] { pthread_atfork(lock_for_fork, unlock_after_fork, forget_parent_trace); });
+
+  holds_lock = true;
+  lock.lock();
+  try {
+    if (Session* session = instance ? instance.load() : start()) action(*session, data);
+  } catch (...) {  // Out of memory, most likely. The job must go on.
+    if (Session* session = instance) session->log_.admit_internal_error();
+  }
+  lock.unlock();
+  holds_lock = false;
+
+  pthread_setcancelstate(cancel_state, nullptr);
+  errno = saved_errno;
+}
+
+TraceWriter& Session::trace() {
+  if (current_recorder) return *trace_;
+  const std::vector<Fact> inherited = facts_.inheritable();
+  facts_ = {};
+  facts_.process = describe_this_process();
+  tallies_.clear();
+  reported_trace_problem_ = false;
+  // What a parent said of its own calls holds nothing for its child.
+  std::erase_if(announced_, [](const auto& entry) {
+    const std::string& id = entry.first.first;
+    return id == "launch-failed" || id == "nonfinite-output" || id == "not-checked";
+  });
+
+  if (folder_.is_default) {
+    prune_traces(folder_.path, settings_.keep_bytes -
+                                   std::min<uint64_t>(settings_.keep_bytes, sizeof(TraceImage)));
+  }
+  trace_ = new TraceWriter(folder_.path, facts_.process);
+  current_recorder = &trace_->recorder();
+  for (const Fact& fact : inherited) {
+    trace_->append(fact);
+    facts_.add(fact);
+  }
+  report_trace_problem();
+  return *trace_;
+}
+
+void Session::report_trace_problem() {
+  if (trace_->problem().empty() || std::exchange(reported_trace_problem_, true)) return;
+  log_.write(LogLevel::kWarn,
+             {trace_->problem() +
+              "; the job and this log go on, and TFGUARD_DIR can name another folder"});
+}
+
+void Session::record(const Fact& fact) {
+  trace().append(fact);
+  facts_.add(fact);
+  report_trace_problem();
+}
+
+void Session::record_bad_gemm(BadGemm bad) {
+  Recorder& counters = trace().recorder();
+  const auto [entry, is_first] =
+      tallies_.try_emplace(kind_of(bad), static_cast<uint32_t>(tallies_.size()));
+  counters.raise_tally(entry->second);
+  if (!is_first || entry->second >= kTallies) return;
+  bad.tally = entry->second;
+  record(bad);
+  review();
+}
+
+void Session::record_obstacle(const std::string& what) {
+  const auto is_same = [&](const Obstacle& known) { return known.what == what; };
+  if (std::any_of(facts_.obstacles.begin(), facts_.obstacles.end(), is_same)) return;
+  record(Obstacle{what});
+  review();
+}
+
+void Session::review() {
+  auto outdated = announced_;
+  std::string fatal;
+  for (const Finding& finding : find_all(facts_)) {
+    outdated.erase({finding.id, finding.subject});
+    if (!announced_.try_emplace({finding.id, finding.subject}, finding.summary).second) continue;
+    trace().mark_findings();
+    if (settings_.ignore.contains(finding.id)) continue;
+    log_.write(level_of(finding.severity), finding_lines(finding));
+    const bool is_fatal =
+        settings_.fail_on.contains(finding.id) ||
+        (finding.severity == Severity::kError && settings_.fail_on.contains("error"));
+    if (is_fatal && fatal.empty()) fatal = finding.id;
+  }
+  for (const auto& [key, summary] : outdated) {
+    announced_.erase(key);
+    if (settings_.ignore.contains(key.first)) continue;
+    log_.write(LogLevel::kError, {fmt::format("withdrawn, since it no longer holds: {}", summary)});
+  }
+  if (fatal.empty()) return;
+  log_.write(LogLevel::kError,
+             {fmt::format("ending the job with status {}, as TFGUARD_FAIL_ON asks for {}",
+                          kFailOnStatus, fatal)});
+  close(fatal);
+  end_the_job();
+}
+
+void Session::finish() {
+  facts_.activity = read_activity(trace().image());
+  review();
+  close("");
+}
+
+void Session::close(const std::string& stopped_on) {
+  record(Ending{trace().recorder().now_ns(), stopped_on});
+  trace_->mark_closed();
+  report_trace_problem();
+
+  std::vector<Finding> findings = find_all(facts_);
+  std::erase_if(findings,
+                [&](const Finding& finding) { return settings_.ignore.contains(finding.id); });
+  LogLevel level = LogLevel::kInfo;
+  for (const Finding& finding : findings) level = std::min(level, level_of(finding.severity));
+  log_.write(level, {verdict_line(findings, read_activity(trace_->image())) +
+                     (trace_->path().empty() ? "; no trace" : "; trace: " + trace_->path())});
+}
+
+}  // namespace tfguard

@@ -1,0 +1,76 @@
+// The facts, trace and log of this process. Nothing exists until it touches CUDA or a framework.
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <string>
+
+#include "forensics/facts/facts.h"
+#include "forensics/trace/folder.h"
+#include "forensics/trace/writer.h"
+#include "shim/session/log.h"
+#include "shim/session/settings.h"
+
+namespace tfguard {
+
+class Session {
+ public:
+  // Runs `action(session)` under the one lock, starting the session if need be. It does nothing if
+  // tfguard is disabled or this thread is inside already, lets no exception out, and keeps errno.
+  //
+  // The load callback comes here with the loader's lock held. So `action` must call nothing that
+  // can load a library, and that includes every CUDA function.
+  template <class Action>
+  static void with(Action&& action) noexcept {
+    run([](Session& session, void* data) { (*static_cast<Action*>(data))(session); }, &action);
+  }
+
+  // These three need no lock.
+  static const Session* started() { return instance.load(std::memory_order_acquire); }
+  // Null until this process has its own trace.
+  static Recorder* recorder() { return current_recorder.load(std::memory_order_acquire); }
+  // 1 at first, and one more in each forked child.
+  static uint32_t generation() { return forks + 1; }
+
+  const Settings& settings() const { return settings_; }
+  const Facts& facts() const { return facts_; }
+  const Log& log() const { return log_; }
+
+  // Creates it on first use, in a forked child too.
+  TraceWriter& trace();
+
+  void record(const Fact& fact);
+  // Records the first of each kind and counts the rest.
+  void record_bad_gemm(BadGemm bad);
+  void record_obstacle(const std::string& what);
+
+  // Applies the rules and logs what is new. May end the job, for TFGUARD_FAIL_ON.
+  void review();
+
+  void finish();
+
+ private:
+  explicit Session(Settings settings);
+  static void run(void (*action)(Session&, void*), void* data) noexcept;
+  static Session* start();
+  static void forget_parent_trace();
+
+  void report_trace_problem();
+  void close(const std::string& stopped_on);
+
+  static std::atomic<Session*> instance;
+  static std::atomic<Recorder*> current_recorder;
+  static uint32_t forks;
+
+  const Settings settings_;
+  const TraceFolder folder_;
+  const Log log_;
+  Facts facts_;
+  TraceWriter* trace_ = nullptr;
+  bool reported_trace_problem_ = false;
+  std::map<std::string, uint32_t> tallies_;
+  // The summaries that were logged, by finding id and subject.
+  std::map<std::pair<std::string, std::string>, std::string> announced_;
+};
+
+}  // namespace tfguard

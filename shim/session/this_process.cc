@@ -1,0 +1,82 @@
+#include "shim/session/this_process.h"
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdlib>
+
+#include "forensics/trace/folder.h"
+#include "loader/files.h"
+
+namespace tfguard {
+namespace {
+
+constexpr size_t kMostCommandBytes = 8192;
+
+// Traces are shared and environments hold secrets, so only these are kept.
+constexpr std::string_view kTracedVariables[] = {"LD_LIBRARY_PATH",
+                                                 "LD_PRELOAD",
+                                                 "CUDA_HOME",
+                                                 "CUDA_PATH",
+                                                 "CUDA_VISIBLE_DEVICES",
+                                                 "CUDA_LAUNCH_BLOCKING",
+                                                 "CUDA_CACHE_MAXSIZE",
+                                                 "CUDA_CACHE_DISABLE",
+                                                 "CONDA_PREFIX",
+                                                 "VIRTUAL_ENV",
+                                                 "TF_FORCE_GPU_ALLOW_GROWTH"};
+
+std::vector<std::string> nul_terminated(std::string_view bytes) {
+  if (bytes.ends_with('\0')) bytes.remove_suffix(1);
+  return split(bytes, std::string_view("\0", 1));
+}
+
+// The loader read its variables at start-up, and never looks at them again.
+std::vector<std::string> initial_environment() {
+  const std::optional<std::string> block = read_file("/proc/self/environ");
+  return block ? nul_terminated(*block) : current_environment();
+}
+
+std::string first_set(std::initializer_list<const char*> variables) {
+  for (const char* name : variables) {
+    if (const char* value = std::getenv(name); value && *value) return value;
+  }
+  return "";
+}
+
+}  // namespace
+
+std::vector<std::string> current_environment() {
+  std::vector<std::string> entries;
+  for (char** entry = environ; entry && *entry; ++entry) entries.emplace_back(*entry);
+  return entries;
+}
+
+Process describe_this_process() {
+  Process process;
+  process.pid = getpid();
+  process.parent_pid = getppid();
+  process.host = host_name();
+  process.run = first_set({"TFGUARD_RUN"});
+  process.job = first_set({"SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "TFGUARD_RUN"});
+  const Version rank = Version::parse(
+      first_set({"RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"}));
+  if (rank.known()) process.rank = rank.major_part();
+  process.start_unix_ns =
+      std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+  process.command = nul_terminated(read_file("/proc/self/cmdline", kMostCommandBytes).value_or(""));
+  process.working_folder = working_folder();
+  for (const std::string& entry : initial_environment()) {
+    for (const std::string_view name : kTracedVariables) {
+      if (entry.starts_with(name) && entry[name.size()] == '=') {
+        process.environment[std::string(name)] = entry.substr(name.size() + 1);
+      }
+    }
+  }
+  return process;
+}
+
+int32_t this_thread() { return static_cast<int32_t>(syscall(SYS_gettid)); }
+
+}  // namespace tfguard

@@ -1,0 +1,118 @@
+// Where the loader's events, start-up and exit come in. Until something about CUDA or a framework
+// shows up, this only compares names: it allocates nothing, takes no lock and opens no file.
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+
+#include "shim/guard/guard.h"
+#include "shim/interpose/dynamic_view.h"
+#include "shim/interpose/loader_events.h"
+#include "shim/load_watcher.h"
+
+namespace tfguard {
+namespace {
+
+// This thread's latest dlopen. Small, because it is taken out of every thread's stack.
+struct LatestRequest {
+  std::array<char, 512> name;  // Empty if too long, or once its error has been read.
+  const void* caller;
+  bool awaits_outcome;
+};
+
+constinit thread_local LatestRequest latest{};
+constinit bool is_libc_ready = false;
+
+template <class Action>
+void with_watcher(Action action) {
+  Session::with([&](Session& session) { action(LoadWatcher::of(session)); });
+}
+
+// Needs the loader's lock. Every library of a group calls back, so an unchanged list is passed
+// over.
+bool has_anything_to_watch() {
+  static constinit size_t uneventful_list = 0;
+  size_t fingerprint = 0;
+  const link_map* last = nullptr;
+  for (const link_map* map = first_loaded_object(); map; map = map->l_next) {
+    fingerprint = fingerprint * 31 + map->l_addr;
+    last = map;
+  }
+  if (last) fingerprint ^= std::hash<std::string_view>()(last->l_name);
+  if (fingerprint == uneventful_list) return false;
+
+  for (const link_map* map = first_loaded_object(); map; map = map->l_next) {
+    if (is_vdso(*map)) continue;
+    if (is_framework_library(map->l_name) ||
+        family_of(DynamicView(*map).name(), map->l_name) != Family::kNone) {
+      return true;
+    }
+  }
+  uneventful_list = fingerprint;
+  return false;
+}
+
+void end_request(const char* message) {
+  with_watcher([&](LoadWatcher& watcher) { watcher.end_request(&latest, message ? message : ""); });
+  latest.awaits_outcome = false;
+}
+
+// A program built with -pg sends no load callback of its own accord.
+__attribute__((constructor)) void start_up() {
+  const int saved = errno;
+  is_libc_ready = true;
+  Log::note_whether_stderr_is_open();
+  on_load();
+  errno = saved;
+}
+
+// Makes no CUDA call, since the driver may be shutting down.
+__attribute__((destructor)) void shut_down() {
+  if (!Session::recorder()) return;
+  collect_finished_checks();
+  with_watcher([](LoadWatcher& watcher) { watcher.end_all_requests(); });
+  Session::with([](Session& session) { session.finish(); });
+}
+
+}  // namespace
+
+void on_dlopen(const char* name, int flags, const void* caller) noexcept {
+  if (latest.awaits_outcome) end_request(take_unread_dlerror());
+  const std::string_view text = name && (flags & RTLD_NOLOAD) == 0 ? name : "";
+  const bool fits = text.size() < latest.name.size();
+  latest.name[fits ? text.copy(latest.name.data(), text.size()) : 0] = '\0';
+  latest.caller = caller;
+
+  if (family_of(text) != Family::kNone) {
+    latest.name.front() = '\0';
+    with_watcher([&](LoadWatcher& watcher) {
+      latest.awaits_outcome = watcher.begin_request(&latest, {name, caller});
+    });
+  } else if (!receives_loads() && (Session::started() || is_framework_library(text))) {
+    with_watcher([](LoadWatcher& watcher) { watcher.catch_up(false); });
+  }
+}
+
+void on_dlerror(const char* message) noexcept {
+  if (latest.awaits_outcome) {
+    end_request(message);
+  } else if (message && latest.name.front() != '\0' &&
+             !LibraryLog::cuda_library_in(message).empty()) {
+    with_watcher([&](LoadWatcher& watcher) {
+      watcher.note_failure({latest.name.data(), latest.caller}, message);
+    });
+  }
+  latest.name.front() = '\0';
+}
+
+void on_load() noexcept {
+  // A library that does not need libc can start before it. Our own start-up will follow.
+  if (!is_libc_ready && !environ) return;
+  if (!Session::started() && !has_anything_to_watch()) return;
+  with_watcher([](LoadWatcher& watcher) { watcher.on_load({latest.name.data(), latest.caller}); });
+  latest.name.front() = '\0';
+}
+
+}  // namespace tfguard
