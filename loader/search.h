@@ -27,6 +27,7 @@ enum class Rule {
 struct Place {
   std::string path;
   Rule rule = Rule::kUnknown;
+  bool exists = true;
 };
 
 // The object that asks, then the one that needed it, and so on up to one that was dlopened.

@@ -96,7 +96,11 @@ void LoadWatcher::take_stock(const std::vector<LoadedObject>& loaded) {
     const Library* library = session_.facts().library(library_ids_.at(entry.loader_name));
     unpatched_.push_back(
         hooked_.emplace_back(std::make_unique<HookedLibrary>(map, *library)).get());
-    if (!hooked_.back()->redirection().is_whole()) {
+    const Redirection& redirection = hooked_.back()->redirection();
+    session_.log().write(
+        LogLevel::kDebug,
+        {fmt::format("hooked {} functions of {}", redirection.thunks().size(), library->path)});
+    if (!redirection.is_whole()) {
       session_.record_obstacle(library->path +
                                " could not be hooked in full, so calls into it may go unseen");
     }

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "forensics/findings/path_fix.h"
 #include "forensics/findings/releases.h"
 #include "forensics/findings/rules.h"
@@ -88,14 +86,18 @@ Finding mismatch(const Facts& facts, const Library& library, const Requirement& 
                       {"found_by", name_or_null(library.found_by)},
                       {"fitting_copy", nullptr}};
 
-  const auto fitting =
-      std::find_if(library.other_copies.begin(), library.other_copies.end(), [&](const Copy& copy) {
-        return copy.version.number.has_minor() && needed.accepts(copy.version.number);
-      });
-  if (fitting != library.other_copies.end()) {
-    finding.evidence["fitting_copy"] = fitting->path;
-    add_path_fix(facts, library, *fitting, finding);
-    return finding;
+  // A later request that was handed this file may have had other copies on its own path.
+  for (const Library& request : facts.libraries) {
+    for (const Copy& copy : request.other_copies) {
+      const Version& version = copy.version.number;
+      if (request.path != library.path || !version.has_minor() || !needed.accepts(version))
+        continue;
+      finding.evidence["fitting_copy"] = copy.path;
+      finding.details.push_back(
+          {"unused", fmt::format("{} fits, but {}", copy.path, why_it_lost(library, request))});
+      finding.fixes.push_back(make_it_win(facts, library, copy));
+      return finding;
+    }
   }
   const Version& cuda = facts.framework->cuda;
   finding.fixes.push_back(

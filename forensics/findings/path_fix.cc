@@ -35,7 +35,12 @@ Fix preload(const Facts& facts, const Library& loser, const std::string& winner)
   return {"export LD_PRELOAD=" + shell_quoted(list), {{"LD_PRELOAD", list}}};
 }
 
-std::string why_it_lost(const Library& loaded) {
+}  // namespace
+
+std::string why_it_lost(const Library& loaded, const Library& request) {
+  if (request.id != loaded.id && !loaded.requested_by.empty()) {
+    return fmt::format("{} had loaded the other already", file_name(loaded.requested_by));
+  }
   switch (loaded.found_by) {
     case Rule::kRpath:
       return "an RPATH, which outranks LD_LIBRARY_PATH, leads to the other first";
@@ -51,25 +56,20 @@ std::string why_it_lost(const Library& loaded) {
   }
 }
 
-}  // namespace
-
-void add_path_fix(const Facts& facts, const Library& loaded, const Copy& wanted, Finding& finding) {
-  finding.details.push_back(
-      {"unused", fmt::format("{} fits, but {}", wanted.path, why_it_lost(loaded))});
-
+Fix make_it_win(const Facts& facts, const Library& loaded, const Copy& wanted) {
   const std::string folder = folder_of(wanted.found_at.path);
-  if (loses_to_ld_library_path(loaded.found_by) && can_be_listed(folder, ":;$")) {
-    finding.fixes.push_back(search_first(facts, folder));
-  } else if (loaded.found_by == Rule::kPath) {
-    finding.fixes.push_back({fmt::format("make {} load {} instead, or import TensorFlow before it",
-                                         loaded.requested_by, wanted.path),
-                             {}});
-  } else if (can_be_listed(wanted.path, ": $")) {
-    finding.fixes.push_back(preload(facts, loaded, wanted.path));
-  } else {
-    finding.fixes.push_back(
-        {fmt::format("ln -sfb {} {}", shell_quoted(wanted.path), shell_quoted(loaded.path)), {}});
+  if (loses_to_ld_library_path(loaded.found_by) && can_be_listed(folder, ":;$"))
+    return search_first(facts, folder);
+  if (loaded.found_by == Rule::kPath) {
+    return {fmt::format("make {} load {} instead, or import TensorFlow before it",
+                        loaded.requested_by, wanted.path),
+            {}};
   }
+  if (can_be_listed(wanted.path, ": $")) return preload(facts, loaded, wanted.path);
+  return {fmt::format("link {} into a folder whose path has no space, colon or dollar sign, and "
+                      "add that link to LD_PRELOAD",
+                      shell_quoted(wanted.path)),
+          {}};
 }
 
 }  // namespace tfguard

@@ -5,7 +5,11 @@
 
 namespace tfguard {
 
-// Adds to `finding` why `wanted` lost to the file that was loaded, and a change that makes it win.
-void add_path_fix(const Facts& facts, const Library& loaded, const Copy& wanted, Finding& finding);
+// Why the other copies that `request` would have found lost to `loaded`, which may be the same
+// load.
+std::string why_it_lost(const Library& loaded, const Library& request);
+
+// A change that makes the loader take `wanted` in place of `loaded`.
+Fix make_it_win(const Facts& facts, const Library& loaded, const Copy& wanted);
 
 }  // namespace tfguard

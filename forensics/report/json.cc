@@ -59,7 +59,7 @@ Json copy_json(const Copy& copy) {
 }
 
 Json place_json(const Place& place) {
-  return {{"path", place.path}, {"rule", name_or_null(place.rule)}};
+  return {{"path", place.path}, {"rule", name_or_null(place.rule)}, {"exists", place.exists}};
 }
 
 Json library_json(const Library& library) {

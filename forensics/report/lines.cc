@@ -13,7 +13,7 @@ namespace tfguard {
 namespace {
 
 // A TensorFlow built with Bazel can list hundreds of folders.
-constexpr size_t kMostFoldersShown = 6;
+constexpr size_t kMostFoldersShown = 8;
 
 std::string detail_line(std::string_view label, std::string_view text) {
   return fmt::format("  {:<7} {}", label, text);
@@ -27,14 +27,22 @@ std::string with_version(const std::string& path, const SourcedVersion& version)
 
 Lines searched_lines(const std::vector<Place>& places) {
   Lines lines;
-  for (auto first = places.begin(); first != places.end();) {
-    const Rule rule = first->rule;
+  for (auto place = places.begin(); place != places.end();) {
+    const Rule rule = place->rule;
+    // A missing folder is routine in a build's RPATH, but a clue in what the user typed.
+    const bool shows_missing = rule == Rule::kLdLibraryPath || rule == Rule::kPath;
     Lines paths;
-    for (; first != places.end() && first->rule == rule; ++first) paths.push_back(first->path);
-    if (paths.size() > kMostFoldersShown + 1) {
-      paths[kMostFoldersShown] = fmt::format("and {} more", paths.size() - kMostFoldersShown);
-      paths.resize(kMostFoldersShown + 1);
+    size_t left_out = 0;
+    for (; place != places.end() && place->rule == rule; ++place) {
+      if (paths.size() == kMostFoldersShown || (!place->exists && !shows_missing)) {
+        ++left_out;
+      } else {
+        paths.push_back(place->path + (place->exists ? "" : " [missing]"));
+      }
     }
+    if (left_out != 0)
+      paths.push_back(paths.empty() ? counted(left_out, "missing folder")
+                                    : fmt::format("and {} more", left_out));
     lines.push_back(
         detail_line("tried", fmt::format("{} ({})", fmt::join(paths, ", "), name_of(rule))));
   }

@@ -47,9 +47,7 @@ Lines stack(const Facts& facts) {
   Lines lines;
   if (facts.framework) lines.push_back(framework_line(*facts.framework));
   append(lines, driver_lines(facts.driver));
-  for (const Library& library : facts.libraries) {
-    if (library.found_by != Rule::kAlreadyLoaded) append(lines, library_lines(library));
-  }
+  for (const Library& library : facts.libraries) append(lines, library_lines(library));
   return lines;
 }
 

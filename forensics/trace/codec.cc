@@ -27,7 +27,7 @@ void fields(auto visit, SourcedVersion& value) { FIELD(number); FIELD(source); }
 void fields(auto visit, Framework& value) {
   FIELD(name); FIELD(version); FIELD(folder); FIELD(cuda); FIELD(cudnn);
 }
-void fields(auto visit, Place& value) { FIELD(path); FIELD(rule); }
+void fields(auto visit, Place& value) { FIELD(path); FIELD(rule); FIELD(exists); }
 void fields(auto visit, Copy& value) { FIELD(path); FIELD(version); FIELD(found_at); }
 void fields(auto visit, Library& value) {
   FIELD(id); FIELD(state); FIELD(name); FIELD(requested_by); FIELD(soname); FIELD(path);

@@ -33,6 +33,19 @@ void add_other_copies(Library& library, const std::vector<Place>& files) {
   }
 }
 
+// RPATHs are full of "..", and often name one folder in several ways.
+std::vector<Place> resolved(const std::vector<Place>& places) {
+  std::vector<Place> distinct;
+  for (Place place : places) {
+    const std::string path = real_path(place.path);
+    place.exists = !path.empty();
+    if (place.exists) place.path = path;
+    const auto is_same = [&](const Place& other) { return other.path == place.path; };
+    if (std::none_of(distinct.begin(), distinct.end(), is_same)) distinct.push_back(place);
+  }
+  return distinct;
+}
+
 // By soname or by file, as the loader decides it.
 bool would_be_reused(const Library& wanted, const SharedObject& loaded) {
   return wanted.name == loaded.soname ||
@@ -62,7 +75,7 @@ Requesters LibraryLog::requesters_of(const DlopenRequest& request) const {
 Library LibraryLog::unloaded(const std::string& name, const Requesters& requesters) const {
   Library library = asked_for(name, requesters);
   const SearchResult result = search().find(name, requesters);
-  library.searched = result.places;
+  library.searched = resolved(result.places);
   if (!result.files.empty()) {
     const ElfFile first(result.files.front().path);
     if (first.state() == ElfFile::State::kDamaged) {
@@ -81,6 +94,10 @@ bool LibraryLog::note_if_loaded(const Library& wanted,
     const std::string path = real_path(entry.object.path);
     for (Library library : session_.facts().libraries) {
       if (library.path != path) continue;
+      // It is no news that a search would have ended at the same file.
+      if (library.name == wanted.name && !wanted.other_copies.empty() &&
+          wanted.other_copies.front().path == path)
+        break;
       library.name = wanted.name;
       library.requested_by = wanted.requested_by;
       library.found_by = Rule::kAlreadyLoaded;
@@ -95,16 +112,17 @@ bool LibraryLog::note_if_loaded(const Library& wanted,
 }
 
 bool LibraryLog::note_request(const DlopenRequest& request) {
-  const Requesters requesters = requesters_of(request);
-  const Library bare = asked_for(request.name, requesters);
-  const std::vector<Library>& known = session_.facts().libraries;
-  const bool was_asked = std::any_of(known.begin(), known.end(), [&](const Library& library) {
-    return library.name == bare.name && library.requested_by == bare.requested_by;
-  });
+  const bool was_asked =
+      !requests_seen_.emplace(request.name, objects_.containing(request.caller).object.path).second;
   // Some jobs open the same library for every call, and that must stay cheap.
-  if (was_asked && note_if_loaded(bare, would_be_reused)) return false;
+  const std::vector<ObjectList::Entry>& loaded = objects_.entries();
+  if (was_asked && std::any_of(loaded.begin(), loaded.end(), [&](const auto& entry) {
+        return request.name == entry.object.soname || request.name == entry.loader_name;
+      })) {
+    return false;
+  }
 
-  const Library wanted = unloaded(request.name, requesters);
+  const Library wanted = unloaded(request.name, requesters_of(request));
   if (note_if_loaded(wanted, would_be_reused)) return false;
   // Recorded now, because the loader dies of SIGBUS on a library that is cut off.
   if (!was_asked) publish(wanted);
@@ -216,8 +234,7 @@ uint32_t LibraryLog::publish(Library library) {
   session_.record(library);
   // A damaged file gets its finding instead.
   if (library.state != LoadState::kRequested && library.damaged_file.empty()) {
-    const bool is_news = library.found_by != Rule::kAlreadyLoaded;
-    session_.log().write(is_news ? LogLevel::kInfo : LogLevel::kDebug, library_lines(library));
+    session_.log().write(LogLevel::kInfo, library_lines(library));
   }
   return library.id;
 }

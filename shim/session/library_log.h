@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "loader/search.h"
@@ -46,6 +47,7 @@ class LibraryLog {
   Session& session_;
   const ObjectList& objects_;
   const SystemLoader system_;
+  std::set<std::pair<std::string, std::string>> requests_seen_;  // The name, and who asked.
 };
 
 // The library with this id has told the job its version.

@@ -1,0 +1,294 @@
+// The PTX that ships, run by the interpreter against a scalar reference.
+
+#include <sys/mman.h>
+
+#include <cmath>
+#include <cstring>
+#include <random>
+#include <set>
+
+#include "kernels/scan_plan.h"
+#include "loader/files.h"
+#include "tests/sim/libraries/product.h"
+#include "tests/support/job_test.h"
+
+namespace tfguard::test {
+namespace {
+
+struct TypeInfo {
+  ElementType type;
+  cudaDataType cuda_type;
+  int part_bytes;
+  int exponent_bits;
+};
+
+constexpr TypeInfo kTypes[] = {
+    {ElementType::kF16, CUDA_R_16F, 2, 5},       {ElementType::kBf16, CUDA_R_16BF, 2, 8},
+    {ElementType::kF32, CUDA_R_32F, 4, 8},       {ElementType::kF64, CUDA_R_64F, 8, 11},
+    {ElementType::kComplex32, CUDA_C_32F, 4, 8}, {ElementType::kComplex64, CUDA_C_64F, 8, 11}};
+
+// One flat, zeroed memory: the module's variable, the results, a pointer array, then the output.
+class Bench : public sim::ptx::Memory {
+ public:
+  static constexpr uint64_t kBase = uint64_t{1} << 40;
+  static constexpr uint64_t kResults = kBase + (1 << 20);
+  static constexpr uint64_t kPointers = kBase + (2 << 20);
+  static constexpr uint64_t kOutput = kBase + (4 << 20);
+
+  explicit Bench(size_t output_bytes)
+      : bytes_(kOutput - kBase + output_bytes),
+        data_(static_cast<std::byte*>(mmap(nullptr, bytes_, PROT_READ | PROT_WRITE,
+                                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))),
+        program_(sim::ptx::parse(scan_ptx(), [](size_t) { return kBase; })) {
+    madvise(data_, bytes_, MADV_HUGEPAGE);
+  }
+  Bench(const Bench&) = delete;
+  Bench& operator=(const Bench&) = delete;
+  ~Bench() override { munmap(data_, bytes_); }
+
+  std::byte* resolve(uint64_t address, size_t bytes) override {
+    if (address < kBase || address - kBase + bytes > bytes_) throw sim::ptx::Fault("out of bounds");
+    return data_ + (address - kBase);
+  }
+
+  sim::ptx::Launch prepare(const Gemm& gemm, uint32_t slot) {
+    ScanPlan plan = plan_scan(gemm);
+    plan.parameters.slot = slot;
+    plan.parameters.sequence = ++sequence_;
+    plan.parameters.result = kResults + slot * sizeof(ScanResult);
+    void* argument = &plan.parameters;
+    return {program_.kernels.at(kScanKernels.at(plan.kernel)), plan.blocks, kScanBlockThreads,
+            &argument};
+  }
+
+  const ScanResult& result(uint32_t slot) {
+    return *reinterpret_cast<ScanResult*>(resolve(kResults + slot * sizeof(ScanResult), 1));
+  }
+
+  NonFiniteCounts scan(const Gemm& gemm) {
+    sim::ptx::Launch launch = prepare(gemm, 0);
+    while (!launch.run_next_block(*this))
+      EXPECT_NE(result(0).sequence, sequence_) << "published early";
+    EXPECT_EQ(result(0).sequence, sequence_);
+    counts = launch.counts();
+    return result(0).counts;
+  }
+
+  void fill(uint64_t address, size_t bytes, int value) {
+    std::memset(resolve(address, bytes), value, bytes);
+  }
+
+  sim::ptx::Counts counts;
+
+ private:
+  size_t bytes_;
+  std::byte* data_;
+  sim::ptx::Program program_;
+  uint64_t sequence_ = 0;
+};
+
+Gemm dense(ElementType type, int64_t m, int64_t n, int64_t batch) {
+  Gemm gemm;
+  gemm.m = m;
+  gemm.n = n;
+  gemm.batch = batch;
+  gemm.c = {Bench::kOutput, type, Transpose::kNone, m, m * n};
+  return gemm;
+}
+
+class RandomOutput {
+ public:
+  RandomOutput(Bench& bench, unsigned seed)
+      : bench_(bench), random_(seed), info_(kTypes[seed % 6]) {
+    const int64_t m = pick({1, 2, 3, 7, 16, 33, 84, 300, 2500});
+    const int64_t n = m > 100 ? pick({1, 2, 5}) : pick({1, 2, 3, 9, 40});
+    gemm = dense(info_.type, m, n, pick({1, 2, 3, 17}));
+    gemm.c.leading_dimension += pick({0, 0, 1, 5});
+    gemm.c.stride = gemm.c.leading_dimension * n + pick({0, 0, 1, 11});
+    if (pick({0, 0, 0, 1}) == 1) {  // The batch entries interleave, as attention heads do.
+      gemm.c.stride = m;
+      gemm.c.leading_dimension = m * gemm.batch;
+    }
+    lay_out();
+    fill_elements();
+  }
+
+  Gemm gemm;
+  NonFiniteCounts expected;
+
+ private:
+  int64_t pick(std::initializer_list<int64_t> choices) {
+    return std::data(choices)[random_() % choices.size()];
+  }
+
+  void lay_out() {
+    const int64_t bytes = element_bytes(info_.type);
+    // Everything around the output is NaN, so that reading it shows.
+    bench_.fill(Bench::kOutput,
+                (gemm.c.leading_dimension * gemm.n + gemm.c.stride * gemm.batch + 64) * bytes,
+                0xff);
+    gemm.c.address += 16 + info_.part_bytes * (random_() % 8);
+    if (pick({0, 0, 1}) == 1) {
+      gemm.c.address += (gemm.batch - 1) * gemm.c.stride * bytes;
+      gemm.c.stride = -gemm.c.stride;
+    }
+    for (int64_t entry = 0; entry < gemm.batch; ++entry)
+      starts_.push_back(gemm.c.address + entry * gemm.c.stride * bytes);
+    if (pick({0, 1}) == 1) {
+      std::shuffle(starts_.begin(), starts_.end(), random_);
+      std::memcpy(bench_.resolve(Bench::kPointers, 8 * starts_.size()), starts_.data(),
+                  8 * starts_.size());
+      gemm.pointer_arrays = true;
+      gemm.c.address = Bench::kPointers;
+      gemm.c.stride = 0;
+    }
+  }
+
+  // Values on both sides of each boundary: the largest finite one, Inf, and NaNs by a single bit.
+  uint64_t random_part(bool is_bad, bool only_nan) {
+    const int mantissa_bits = 8 * info_.part_bytes - 1 - info_.exponent_bits;
+    const uint64_t infinity = ((uint64_t{1} << info_.exponent_bits) - 1) << mantissa_bits;
+    const uint64_t sign = (random_() & 1) << (8 * info_.part_bytes - 1);
+    if (!is_bad) return sign | (random_() % 4 == 0 ? infinity - 1 : random_() % infinity);
+    if (!only_nan && random_() % 2 == 0) return sign | infinity;
+    return sign | infinity |
+           uint64_t{1} << (only_nan ? mantissa_bits - 1 : random_() % mantissa_bits);
+  }
+
+  void fill_elements() {
+    const int64_t bytes = element_bytes(info_.type);
+    const int64_t elements = gemm.m * gemm.n * gemm.batch;
+    const int64_t rarity = pick({1, 1, 3, 50, elements, elements * 1000});
+    const bool only_nan = pick({0, 1}) == 1;
+    for (int64_t index = 0; index < elements; ++index) {
+      const int64_t offset = index / gemm.m % gemm.n * gemm.c.leading_dimension + index % gemm.m;
+      std::byte* element = bench_.resolve(starts_[index / gemm.m / gemm.n] + offset * bytes, bytes);
+      for (int64_t part = 0; part < bytes; part += info_.part_bytes) {
+        const uint64_t bits = random_part(random_() % rarity == 0, only_nan);
+        std::memcpy(element + part, &bits, info_.part_bytes);
+      }
+      tally(sim::read_number(element, info_.cuda_type), index);
+    }
+  }
+
+  void tally(sim::Number value, int64_t index) {
+    if (std::isfinite(value.real()) && std::isfinite(value.imag())) return;
+    if (expected.total++ == 0) expected.first = index;
+    if (std::isnan(value.real()) || std::isnan(value.imag())) {
+      ++expected.nan;
+    } else if (value.real() == INFINITY || value.imag() == INFINITY) {
+      ++expected.positive_infinity;
+    }
+  }
+
+  Bench& bench_;
+  std::mt19937_64 random_;
+  TypeInfo info_;
+  std::vector<uint64_t> starts_;
+};
+
+auto as_tuple(const NonFiniteCounts& c) {
+  return std::tuple(c.total, c.nan, c.positive_infinity, c.first);
+}
+
+TEST(Kernel, MatchesAScalarReferenceAndReadsEachByteOnce) {
+  Bench bench(64 << 20);
+  for (unsigned seed = 0; seed < 1500; ++seed) {
+    const RandomOutput output(bench, seed);
+    const Gemm& gemm = output.gemm;
+    ASSERT_EQ(as_tuple(bench.scan(gemm)), as_tuple(output.expected)) << "seed " << seed;
+    if (gemm.pointer_arrays) continue;
+    ASSERT_EQ(bench.counts.bytes_by_128_bit_loads + bench.counts.bytes_by_other_loads,
+              gemm.m * gemm.n * gemm.batch * element_bytes(gemm.c.type))
+        << "seed " << seed;
+  }
+}
+
+TEST(Kernel, ReachesBatchEntriesPast65535) {
+  Bench bench(8 << 20);
+  Gemm gemm = dense(ElementType::kF32, 3, 2, 100'000);
+  gemm.c.stride = 7;
+  bench.fill(Bench::kOutput + 4 * (99'999 * 7 + 5), 4, 0xff);
+  const NonFiniteCounts found = bench.scan(gemm);
+  const Position first = position_of(found.first, gemm);
+  EXPECT_EQ(std::tuple(found.total, first.batch, first.row, first.column),
+            std::tuple(1, 99'999, 2, 1));
+}
+
+TEST(Kernel, ReachesElementsPast2To31) {
+  const Gemm gemm = dense(ElementType::kF16, 32768, 32769, 2);
+  const int64_t elements = gemm.m * gemm.n * gemm.batch;
+  Bench bench(2 * elements);
+  bench.fill(Bench::kOutput + 2 * (elements - 3), 6, 0xff);
+  EXPECT_EQ(as_tuple(bench.scan(gemm)), std::tuple(3, 3, 0, elements - 3));
+}
+
+TEST(Kernel, ScansOnTwoSlotsDoNotMix) {
+  Bench bench(2 << 20);
+  const Gemm bad = dense(ElementType::kF32, 512, 512, 1);
+  Gemm clean = bad;
+  clean.c.address += 1 << 20;
+  bench.fill(bad.c.address, 1 << 20, 0xff);
+  sim::ptx::Launch first = bench.prepare(bad, 1);
+  sim::ptx::Launch second = bench.prepare(clean, kScanSlots - 1);
+  while (!(first.run_next_block(bench), second.run_next_block(bench))) {
+  }
+  EXPECT_EQ(bench.result(1).counts.nan, 512 * 512);
+  EXPECT_EQ(bench.result(kScanSlots - 1).sequence, 2);
+  EXPECT_EQ(bench.result(kScanSlots - 1).counts.total, 0);
+}
+
+TEST(Kernel, StaysWithinItsInstructionBudget) {
+  constexpr uint64_t kBytes = 16 << 20;
+  Bench bench(kBytes);
+  const Gemm gemm = dense(ElementType::kF32, 256, 256, 64);
+  bench.scan(gemm);
+  const sim::ptx::Counts clean = bench.counts;
+  bench.fill(Bench::kOutput, kBytes, 0xff);
+  bench.scan(gemm);
+
+  std::printf("instructions per 16 bytes: %.1f clean, %.1f all NaN\n",
+              16.0 * static_cast<double>(clean.instructions) / kBytes,
+              16.0 * static_cast<double>(bench.counts.instructions) / kBytes);
+  EXPECT_EQ(clean.bytes_by_128_bit_loads, kBytes);
+  EXPECT_LE(clean.instructions, 20 * kBytes / 16);
+  EXPECT_LE(bench.counts.instructions, 2 * clean.instructions);
+}
+
+TEST(Kernel, TheInterpreterRefusesWhatAGpuWould) {
+  Bench bench(64);
+  EXPECT_THROW(bench.scan(dense(ElementType::kF32, 17, 1, 1)), sim::ptx::Fault);
+  Gemm misaligned = dense(ElementType::kF32, 1, 1, 1);
+  misaligned.c.address += 2;
+  EXPECT_THROW(bench.scan(misaligned), sim::ptx::Fault);
+  EXPECT_THROW(sim::ptx::parse(".entry f(\n)\n{\nsin.approx.f32 %f1, %f2;\n}", {}),
+               std::invalid_argument);
+}
+
+using Ptx = JobTest;
+
+TEST_F(Ptx, IsOldEnoughForEveryDriver) {
+  const sim::ptx::Program program = sim::ptx::parse(scan_ptx(), [](size_t) { return 0; });
+  EXPECT_EQ(program.version, "3.2");
+  EXPECT_EQ(program.target, "sm_30");
+}
+
+TEST_F(Ptx, AssemblesForEveryArchitectureWithoutSpills) {
+  const std::string ptx = write("scan.ptx", scan_ptx());
+  std::set<std::string> architectures;
+  for (const std::string& word : split(run_unguarded({PTXAS, "--help"}).out, "'")) {
+    if (word.starts_with("sm_") && word.size() <= 7) architectures.insert(word);
+  }
+  ASSERT_GE(architectures.size(), 8);
+  for (const std::string& architecture : architectures) {
+    const Outcome outcome = run_unguarded({PTXAS, "--verbose", "--gpu-name", architecture, ptx});
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_EQ(
+        count_of(" 0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads", outcome.err),
+        kScanKernels.size())
+        << outcome.err;
+  }
+}
+
+}  // namespace
+}  // namespace tfguard::test

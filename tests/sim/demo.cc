@@ -1,0 +1,22 @@
+// The job that scripts/run shows: a stand-in for TensorFlow loads CUDA, gets an old cuDNN, and
+// multiplies [135,84,84] by [135,84,16] three times. The last product is given a NaN.
+
+#include "tests/sim/client.h"
+
+extern "C" void* open_cuda_library(const char* name);
+
+int main() {
+  const auto open = [](const char* name) { return sim::required(open_cuda_library(name), name); };
+  open("libcudart.so.11.0");
+  open("libcuda.so.1");
+  void* const cublas = open("libcublas.so.11");
+  void* const cudnn = open("libcudnn.so.8");
+  sim::find<size_t()>(cudnn, "cudnnGetVersion")();
+
+  const sim::Client gpu(cublas);
+  for (int step = 1; step <= 3; ++step) {
+    if (step == 3) setenv("SIM_POISON", "nan", 1);
+    sim::succeed(gpu.multiply(16, 84, 84, 135));
+    gpu.wait();
+  }
+}

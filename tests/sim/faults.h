@@ -1,0 +1,45 @@
+// What a test can ask of the doubles. Each variable is read at every call, so a job can change it.
+//
+//   SIM_FAIL=name=status,...   those functions return that status and do nothing
+//   SIM_KILL=name              the process dies of SIGKILL inside that function
+//   SIM_POISON=nan|inf|-inf    each GEMM writes that into its very last element
+//   SIM_DEFER=1                streams do their work only when someone waits for it
+//   SIM_LOG=file               the name of each function called is appended there
+#pragma once
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+namespace sim {
+
+inline std::string setting(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+// The status that `function` is to fail with, or 0.
+inline int enter(const std::string& function) {
+  if (const std::string path = setting("SIM_LOG"); !path.empty()) {
+    if (std::FILE* log = std::fopen(path.c_str(), "ae")) {
+      std::fprintf(log, "%s\n", function.c_str());
+      std::fclose(log);
+    }
+  }
+  if (setting("SIM_KILL") == function) std::raise(SIGKILL);
+  const std::string failures = "," + setting("SIM_FAIL");
+  const size_t at = failures.find("," + function + "=");
+  return at == std::string::npos ? 0 : std::stoi(failures.substr(at + function.size() + 2));
+}
+
+}  // namespace sim
+
+#define SIM_EXPORT extern "C" __attribute__((visibility("default")))
+
+#define SIM_ENTER(Status) \
+  if (const int injected = sim::enter(__func__)) return static_cast<Status>(injected)
+
+// For a function whose arguments do not matter.
+#define SIM_ACCEPT(name) \
+  SIM_EXPORT int name() { return sim::enter(#name); }

@@ -1,0 +1,38 @@
+// Enough of cuDNN for TensorFlow's version check and a pooling op, which computes nothing.
+
+#include "tests/sim/faults.h"
+
+// NOLINTBEGIN(readability-identifier-naming): cuDNN's names.
+
+// As in the real ones, this is a bare constant before cuDNN 8 and hidden behind a call after.
+SIM_EXPORT size_t cudnnGetVersion() {
+  if (SIM_MAJOR >= 8) sim::enter(__func__);
+  return SIM_MAJOR * (SIM_MAJOR >= 9 ? 10000 : 1000) + SIM_MINOR * 100 + SIM_PATCH;
+}
+
+SIM_EXPORT int cudnnGetProperty(int part, int* value) {
+  SIM_ENTER(int);
+  constexpr int kParts[] = {SIM_MAJOR, SIM_MINOR, SIM_PATCH};
+  *value = kParts[part];
+  return 0;
+}
+
+SIM_EXPORT int cudnnCreate(void** handle) {
+  SIM_ENTER(int);
+  static int instance = 0;
+  *handle = &instance;
+  return 0;
+}
+
+SIM_ACCEPT(cudnnDestroy)
+SIM_ACCEPT(cudnnSetStream)
+SIM_ACCEPT(cudnnCreateTensorDescriptor)
+SIM_ACCEPT(cudnnSetTensorNdDescriptor)
+SIM_ACCEPT(cudnnSetTensor4dDescriptor)
+SIM_ACCEPT(cudnnDestroyTensorDescriptor)
+SIM_ACCEPT(cudnnCreatePoolingDescriptor)
+SIM_ACCEPT(cudnnSetPoolingNdDescriptor)
+SIM_ACCEPT(cudnnDestroyPoolingDescriptor)
+SIM_ACCEPT(cudnnPoolingForward)
+
+// NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,1 @@
+// For the libraries that TensorFlow must find but never calls here.

@@ -1,0 +1,101 @@
+// PTX text, decoded for the interpreter. Only integer instructions are known; any other is refused.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace sim::ptx {
+
+// Parameters and shared memory have windows of their own in one flat address space.
+constexpr uint64_t kParameterWindow = 0x10000;
+constexpr uint64_t kSharedWindow = 0x20000;
+constexpr uint64_t kWindowBytes = 0x10000;
+
+enum class Op : uint8_t {
+  kMov,
+  kCvt,
+  kAdd,
+  kSub,
+  kNeg,
+  kMul,
+  kMulWide,
+  kMad,
+  kMin,
+  kMax,
+  kAnd,
+  kOr,
+  kXor,
+  kNot,
+  kShl,
+  kShr,
+  kBfe,
+  kPopc,
+  kSelp,
+  kSetEq,
+  kSetNe,
+  kSetLt,
+  kSetLe,
+  kSetGt,
+  kSetGe,
+  kLoad,
+  kStore,
+  kAtomicAdd,
+  kAtomicExchange,
+  kAtomicCas,
+  kBranch,
+  kBarrier,
+  kFence,
+  kReturn,
+};
+
+enum class Space : uint8_t { kGeneric, kGlobal, kShared, kParameter };
+
+// Constants and special registers are registers too, which keeps the interpreter's loop simple.
+using Register = uint16_t;
+enum : Register {
+  kAlwaysTrue,
+  kThreadIndex,
+  kBlockIndex,
+  kBlockThreads,
+  kGridBlocks,
+  kFirstFreeRegister
+};
+
+struct Instruction {
+  Op op = Op::kReturn;
+  Space space = Space::kGeneric;
+  uint8_t bits = 0;  // Of the sources.
+  uint8_t result_bits = 0;
+  uint8_t lanes = 1;  // Of a vector load or store.
+  bool is_signed = false;
+  bool runs_if = true;  // The value that `guard` must have.
+  Register guard = kAlwaysTrue;
+  Register address = 0;
+  std::array<Register, 4> operands{};  // The result first. For memory, the values moved.
+  int64_t offset = 0;                  // Added to `address`; or a branch's target.
+};
+
+struct Kernel {
+  std::vector<Instruction> code;
+  std::vector<uint64_t> initial_registers;
+  std::vector<size_t> parameter_offsets;
+  size_t parameter_bytes = 0;
+  size_t shared_bytes = 0;
+};
+
+struct Program {
+  std::string version;
+  std::string target;
+  std::map<std::string, Kernel, std::less<>> kernels;
+};
+
+// `allocate` gives zeroed device memory for a module's variable. Throws std::invalid_argument.
+Program parse(std::string_view text, const std::function<uint64_t(size_t bytes)>& allocate);
+
+}  // namespace sim::ptx

@@ -1,0 +1,75 @@
+// Tests run jobs as users do, in processes of their own, and read the log and the report.
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <nlohmann/json.hpp>
+
+#include "tests/support/process.h"
+
+// Defines a job beside its tests. It runs in a fresh copy of the test program, with `arguments`.
+#define JOB(name)                                                                   \
+  void name##_job(const Words& arguments);                                          \
+  const bool name##_is_registered = tfguard::test::register_job(#name, name##_job); \
+  void name##_job([[maybe_unused]] const Words& arguments)
+
+namespace tfguard::test {
+
+using Json = nlohmann::json;
+using testing::Contains;
+using testing::ElementsAre;
+using testing::EndsWith;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+using testing::SizeIs;
+using testing::StartsWith;
+
+bool register_job(const std::string& name, void (*job)(const Words&));
+
+std::string built(const std::string& relative);
+inline std::string shim() { return built("libtfguard.so"); }
+// A list for LD_LIBRARY_PATH, from the names of folders in build/sim.
+std::string sim_path(const Words& folders);
+// The command that runs a JOB.
+Words job(const std::string& name, const Words& arguments = {});
+
+size_t count_of(const std::string& part, const std::string& text);
+// The value of `key` in each object of an array.
+Words column(const Json& array, const std::string& key);
+// The first object in `array` whose `key` is `value`. Throws if there is none.
+Json row(const Json& array, const std::string& key, const std::string& value);
+
+class JobTest : public testing::Test {
+ protected:
+  JobTest();
+  ~JobTest() override;
+
+  // Within this test's own folder, which is also the jobs' working directory and home.
+  std::string path(const std::string& relative) const { return folder_ + "/" + relative; }
+  std::string write(const std::string& relative, const std::string& content) const;
+  std::string copy(const std::string& source, const std::string& relative) const;
+  std::string link(const std::string& target, const std::string& relative) const;
+
+  Outcome run_unguarded(const Words& command) const;
+  // These forget the traces of earlier jobs first.
+  std::unique_ptr<Child> start(const Words& command) const;
+  Outcome run(const Words& command) const { return start(command)->wait(); }
+
+  Outcome tfguard(const Words& arguments) const;
+  Json processes() const;
+  // The report on the only process.
+  Json report() const;
+  Words finding_ids() const { return column(report()["findings"], "id"); }
+
+  // Starts with a whole simulated stack on the search path.
+  Environment env;
+
+ private:
+  std::string make_room_for(const std::string& relative) const;
+
+  std::string folder_;
+};
+
+}  // namespace tfguard::test
