@@ -3,6 +3,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build
+# shellcheck disable=SC2034 # The scripts that source this use it.
 cache=${XDG_CACHE_HOME:-${HOME:-/tmp}/.cache}/tfguard
 
 # On stderr, since stdout may belong to the user's job.
