@@ -115,24 +115,27 @@ SearchResult LibrarySearch::find(std::string_view name, const Requesters& reques
   return result;
 }
 
-std::optional<Requesters> LibrarySearch::requesters_of(std::string_view name,
-                                                       const std::string& root) const {
+std::vector<Dependency> LibrarySearch::dependencies(const std::string& root,
+                                                    const LoadedNames& loaded) const {
+  std::vector<Dependency> all;
   std::set<std::string> visited;
-  std::deque<Requesters> breadth_first = {{ElfFile(root).describe()}};
+  std::deque<Requesters> breadth_first = {{ElfFile(absolute_path(root)).describe()}};
   for (; !breadth_first.empty(); breadth_first.pop_front()) {
     const Requesters& chain = breadth_first.front();
-    const std::vector<std::string>& needed = chain.front().needed;
-    if (std::find(needed.begin(), needed.end(), name) != needed.end()) return chain;
-    for (const std::string& dependency : needed) {
-      if (visited.size() == kMostDependencies || !visited.insert(dependency).second) continue;
-      const SearchResult found = find(dependency, chain);
-      if (found.files.empty()) continue;
-      Requesters longer = {ElfFile(found.files.front().path).describe()};
-      longer.insert(longer.end(), chain.begin(), chain.end());
-      breadth_first.push_back(std::move(longer));
+    for (const std::string& name : chain.front().needed) {
+      if (all.size() == kMostDependencies || !visited.insert(name).second) continue;
+      if (loaded.contains(name)) {
+        all.push_back({name, chain, loaded.at(name), true});
+        continue;
+      }
+      const std::vector<Place> files = find(name, chain).files;
+      all.push_back({name, chain, files.empty() ? "" : absolute_path(files.front().path)});
+      if (files.empty()) continue;
+      Requesters& longer = breadth_first.emplace_back(chain);
+      longer.insert(longer.begin(), ElfFile(all.back().path).describe());
     }
   }
-  return std::nullopt;
+  return all;
 }
 
 }  // namespace tfguard

@@ -1,7 +1,7 @@
 // A model of how glibc's loader finds a library. It explains loads and never steers one.
 #pragma once
 
-#include <optional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -40,14 +40,23 @@ struct SearchResult {
   std::vector<Place> files;
 };
 
+using LoadedNames = std::map<std::string, std::string>;
+
+struct Dependency {
+  std::string name;
+  Requesters requesters;
+  std::string path;  // Empty if it is missing.
+  bool is_loaded = false;
+};
+
 class LibrarySearch {
  public:
   LibrarySearch(SystemLoader system, SharedObject executable, std::string ld_library_path);
 
   SearchResult find(std::string_view name, const Requesters& requesters) const;
 
-  // Follows dependencies on disk from `root` and says on whose behalf `name` is searched for.
-  std::optional<Requesters> requesters_of(std::string_view name, const std::string& root) const;
+  // All that loading the file `root` would bring in, in the loader's order, each name once.
+  std::vector<Dependency> dependencies(const std::string& root, const LoadedNames& loaded) const;
 
  private:
   std::string expand_tokens(std::string_view text, const SharedObject& owner) const;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "loader/files.h"
 #include "shim/interpose/loader_events.h"
@@ -22,26 +23,31 @@ LoadWatcher& LoadWatcher::of(Session& session) {
   return *watcher;
 }
 
-bool LoadWatcher::begin_request(ThreadKey thread, const DlopenRequest& request) {
-  catch_up(false);
-  const bool awaits_outcome = log_.note_request(request);
-  if (awaits_outcome) requests_[thread] = request;
-  session_.review();
-  return awaits_outcome;
+// From then on, the load callback keeps the list.
+void LoadWatcher::look_once() {
+  if (objects_.entries().empty() || !receives_loads()) look_from_outside();
+}
+
+void LoadWatcher::begin_request(ThreadKey thread, const DlopenRequest& request) {
+  end_request(thread, "");  // That of a thread which has ended, and had this key.
+  look_once();
+  requests_[thread] = {request, log_.note_request(request)};
 }
 
 void LoadWatcher::end_request(ThreadKey thread, const std::string& message) {
   const auto open = requests_.find(thread);
   if (open == requests_.end()) return;
-  const DlopenRequest request = open->second;
-  catch_up(false);
-  if (requests_.erase(thread) != 0) {
+  const auto [request, seemed_loaded] = open->second;
+  if (!seemed_loaded && message.empty()) look_from_outside();
+
+  if (requests_.erase(thread) == 0) {
+    if (receives_loads() && is_hooked(family_of(request.name))) {
+      session_.record_obstacle(
+          request.name +
+          " was loaded without the usual start-up code, so calls into it may go unseen");
+    }
+  } else if (!seemed_loaded || message.starts_with(request.name + ": cannot")) {
     log_.note_no_load(request, message);
-    session_.review();
-  } else if (receives_loads() && is_hooked(family_of(request.name))) {
-    session_.record_obstacle(
-        fmt::format("{} was loaded without the usual start-up code, so calls into it may go unseen",
-                    request.name));
   }
 }
 
@@ -50,25 +56,37 @@ void LoadWatcher::end_all_requests() {
 }
 
 void LoadWatcher::note_failure(const DlopenRequest& request, const std::string& message) {
-  catch_up(false);
+  look_once();
   log_.note_failed_dependency(request, message);
   session_.review();
 }
 
+// Every library of a group calls back, and all but the first find nothing to do.
 void LoadWatcher::on_load(const DlopenRequest& request) {
+  const size_t hooked_before = hooked_.size();
+  drop_unloaded(loaded_objects());
+  if (link_map_fingerprint() == fingerprint_ && hooked_.size() == hooked_before &&
+      unpatched_.empty())
+    return;
   // The file may turn out to be a CUDA library under another name.
-  if (!request.name.empty()) requests_[this] = request;
+  if (!request.name.empty()) requests_[this] = {request};
   catch_up(true);
   requests_.erase(this);
 }
 
 void LoadWatcher::catch_up(bool holds_loader_lock) {
-  const bool has_changed = link_map_changes() != changes_seen_;
-  if (!has_changed && (!holds_loader_lock || unpatched_.empty())) return;
-
-  with_loaded_objects([&](const std::vector<LoadedObject>& loaded) {
-    changes_seen_ = link_map_changes();
-    take_stock(loaded);
+  const auto with_list = [&](const std::function<void()>& action) {
+    holds_loader_lock ? action() : with_link_map_held(action);
+  };
+  with_list([&] {
+    fingerprint_ = link_map_fingerprint();
+    objects_.update(loaded_objects());
+  });
+  note_new_objects();
+  with_list([&] {
+    const std::vector<LoadedObject> loaded = loaded_objects();
+    drop_unloaded(loaded);
+    hook_new_libraries(loaded);
     if (!holds_loader_lock) return;
     for (const HookedLibrary* library : std::exchange(unpatched_, {})) {
       for (const LoadedObject& user : loaded) library->redirection().patch(user);
@@ -76,7 +94,7 @@ void LoadWatcher::catch_up(bool holds_loader_lock) {
   });
 }
 
-void LoadWatcher::take_stock(const std::vector<LoadedObject>& loaded) {
+void LoadWatcher::drop_unloaded(const std::vector<LoadedObject>& loaded) {
   std::erase_if(hooked_, [&](const std::unique_ptr<HookedLibrary>& library) {
     const auto is_it = [&](const LoadedObject& object) {
       return library->redirection().applies_to(*object.map);
@@ -85,17 +103,22 @@ void LoadWatcher::take_stock(const std::vector<LoadedObject>& loaded) {
     std::erase(unpatched_, library.get());
     return true;
   });
-  objects_.update(loaded);
-  note_new_objects();
+}
 
-  for (size_t i = 0; i < loaded.size(); ++i) {
-    const ObjectList::Entry& entry = objects_.entries()[i];
-    const link_map& map = *loaded[i].map;
-    const auto is_it = [&](const auto& library) { return library->redirection().applies_to(map); };
-    if (!is_hooked(entry.family()) || std::any_of(hooked_.begin(), hooked_.end(), is_it)) continue;
-    const Library* library = session_.facts().library(library_ids_.at(entry.loader_name));
+void LoadWatcher::hook_new_libraries(const std::vector<LoadedObject>& loaded) {
+  for (const LoadedObject& object : loaded) {
+    const auto id = library_ids_.find(object.map->l_name);
+    const Library* library =
+        id == library_ids_.end() ? nullptr : session_.facts().library(id->second);
+    const auto is_it = [&](const auto& hooked) {
+      return hooked->redirection().applies_to(*object.map);
+    };
+    if (!library || !is_hooked(library->family()) ||
+        std::any_of(hooked_.begin(), hooked_.end(), is_it))
+      continue;
+
     unpatched_.push_back(
-        hooked_.emplace_back(std::make_unique<HookedLibrary>(map, *library)).get());
+        hooked_.emplace_back(std::make_unique<HookedLibrary>(*object.map, *library)).get());
     const Redirection& redirection = hooked_.back()->redirection();
     session_.log().write(
         LogLevel::kDebug,
@@ -119,10 +142,8 @@ void LoadWatcher::note_new_objects() {
     has_news = true;
   }
   for (const ObjectList::Entry& entry : entries) {
-    if (entry.family() == Family::kNone) continue;
-    // A library that is reloaded at its old address looks unchanged, but for the request.
+    if (!entry.is_new || entry.family() == Family::kNone) continue;
     const std::optional<DlopenRequest> request = take_request_for(entry);
-    if (!entry.is_new && !request) continue;
     library_ids_[entry.loader_name] = log_.note_load(entry, request ? &*request : nullptr);
     has_news = true;
   }
@@ -131,14 +152,14 @@ void LoadWatcher::note_new_objects() {
 
 std::optional<DlopenRequest> LoadWatcher::take_request_for(const ObjectList::Entry& entry) {
   const auto open = std::find_if(requests_.begin(), requests_.end(), [&](const auto& request) {
-    const std::string& name = request.second.name;
+    const std::string& name = request.second.request.name;
     const bool is_literal_path =
         name.find('/') != std::string::npos && name.find('$') == std::string::npos;
     return is_literal_path ? name == entry.loader_name
                            : file_name(name) == file_name(entry.loader_name);
   });
   if (open == requests_.end()) return std::nullopt;
-  return requests_.extract(open).mapped();
+  return requests_.extract(open).mapped().request;
 }
 
 }  // namespace tfguard

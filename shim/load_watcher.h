@@ -15,39 +15,50 @@ namespace tfguard {
 // them. Used only under the session's lock.
 class LoadWatcher {
  public:
-  // Any value that tells threads apart, and that a forked child keeps.
+  // Any value that tells live threads apart, and that a forked child keeps.
   using ThreadKey = const void*;
 
   static LoadWatcher& of(Session& session);
 
-  // Returns whether the request awaits an outcome.
-  bool begin_request(ThreadKey thread, const DlopenRequest& request);
-  // The thread's dlopen has returned. If it loaded nothing, `message` may say why.
+  // A thread is about to dlopen a CUDA library.
+  void begin_request(ThreadKey thread, const DlopenRequest& request);
+  // That dlopen has returned. If it loaded nothing, `message` may say why.
   void end_request(ThreadKey thread, const std::string& message);
   void end_all_requests();
+  // A dlopen of something else has failed.
   void note_failure(const DlopenRequest& request, const std::string& message);
 
   // For the load callback. `request` is the thread's latest dlopen of a name that is not CUDA's.
   void on_load(const DlopenRequest& request);
 
-  // Looks for what has come and gone. Addresses that are bound already can be patched only under
-  // the loader's lock; until then another thread may still be relocating them.
-  void catch_up(bool holds_loader_lock);
+  // For loads that sent no callback.
+  void look_from_outside() { catch_up(false); }
 
  private:
+  struct OpenRequest {
+    DlopenRequest request;
+    // Unloads send no callback, so this is not certain.
+    bool seemed_loaded = false;
+  };
+
   explicit LoadWatcher(Session& session) : session_(session), log_(session, objects_) {}
 
-  void take_stock(const std::vector<LoadedObject>& loaded);
+  void look_once();
+  void catch_up(bool holds_loader_lock);
+  void drop_unloaded(const std::vector<LoadedObject>& loaded);
   void note_new_objects();
+  void hook_new_libraries(const std::vector<LoadedObject>& loaded);
   std::optional<DlopenRequest> take_request_for(const ObjectList::Entry& entry);
 
   Session& session_;
   ObjectList objects_;
   LibraryLog log_;
-  uint64_t changes_seen_ = 0;
-  std::map<ThreadKey, DlopenRequest> requests_;
-  std::map<std::string, uint32_t> library_ids_;  // By the loader's name for the file.
+  size_t fingerprint_ = 0;
+  std::map<ThreadKey, OpenRequest> requests_;
+  std::map<std::string, uint32_t, std::less<>> library_ids_;  // By the loader's name for the file.
   std::vector<std::unique_ptr<HookedLibrary>> hooked_;
+  // Addresses that are bound already can be patched only in the load callback; at other times
+  // another thread may still be relocating them.
   std::vector<const HookedLibrary*> unpatched_;
 };
 

@@ -34,13 +34,7 @@ void with_watcher(Action action) {
 // over.
 bool has_anything_to_watch() {
   static constinit size_t uneventful_list = 0;
-  size_t fingerprint = 0;
-  const link_map* last = nullptr;
-  for (const link_map* map = first_loaded_object(); map; map = map->l_next) {
-    fingerprint = fingerprint * 31 + map->l_addr;
-    last = map;
-  }
-  if (last) fingerprint ^= std::hash<std::string_view>()(last->l_name);
+  const size_t fingerprint = link_map_fingerprint();
   if (fingerprint == uneventful_list) return false;
 
   for (const link_map* map = first_loaded_object(); map; map = map->l_next) {
@@ -59,7 +53,7 @@ void end_request(const char* message) {
   latest.awaits_outcome = false;
 }
 
-// A program built with -pg sends no load callback of its own accord.
+// Stands in for the load callback in a program built with -pg.
 __attribute__((constructor)) void start_up() {
   const int saved = errno;
   is_libc_ready = true;
@@ -71,7 +65,7 @@ __attribute__((constructor)) void start_up() {
 // Makes no CUDA call, since the driver may be shutting down.
 __attribute__((destructor)) void shut_down() {
   if (!Session::recorder()) return;
-  collect_finished_checks();
+  collect_checks_at_exit();
   with_watcher([](LoadWatcher& watcher) { watcher.end_all_requests(); });
   Session::with([](Session& session) { session.finish(); });
 }
@@ -88,10 +82,11 @@ void on_dlopen(const char* name, int flags, const void* caller) noexcept {
   if (family_of(text) != Family::kNone) {
     latest.name.front() = '\0';
     with_watcher([&](LoadWatcher& watcher) {
-      latest.awaits_outcome = watcher.begin_request(&latest, {name, caller});
+      watcher.begin_request(&latest, {name, caller});
+      latest.awaits_outcome = true;
     });
   } else if (!receives_loads() && (Session::started() || is_framework_library(text))) {
-    with_watcher([](LoadWatcher& watcher) { watcher.catch_up(false); });
+    with_watcher([](LoadWatcher& watcher) { watcher.look_from_outside(); });
   }
 }
 

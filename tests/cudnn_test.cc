@@ -177,6 +177,14 @@ TEST_F(Cudnn, AnotherPackagesCudnnOfAnotherMajorIsNoMismatch) {
   EXPECT_THAT(finding_ids(), IsEmpty());
 }
 
+TEST_F(Cudnn, AnOlderOneThatAnotherPackageOpensLaterIsNoMismatch) {
+  install("2.6.2", "11.2", "8.2.1");
+  run({link_program("main"), command()[3], "libcudnn.so.8",
+       built("sim/cudnn-8.0.5/libcudnn.so.8")});
+  EXPECT_THAT(column(report()["libraries"], "version"), ElementsAre("8.2.1", "8.0.5"));
+  EXPECT_THAT(finding_ids(), IsEmpty());
+}
+
 TEST_F(Cudnn, ALinkedCudnnIsJudgedAtImport) {
   install("1.7.0", "", "", {built("sim/cudnn-7.6.5/libcudnn.so.7")});
   EXPECT_THAT(run({link_program("main"), command()[3]}).err,

@@ -206,6 +206,9 @@ JOB(multiply_oddities) {
   multiply_nothing(gpu, gpu.allocate<int>(1), CUDA_R_32I);
   multiply_nothing(gpu, nullptr, CUDA_R_32F, 0);
   const float one = 1;
+  sim::succeed(FIND(gpu.cublas, cublasSgemmStridedBatched)(gpu.handle, CUBLAS_OP_N, CUBLAS_OP_N, 1,
+                                                           1, 0, &one, nullptr, 1, 0, nullptr, 1, 0,
+                                                           &one, nullptr, 1, 0, 1));
   auto* const x = gpu.allocate<float>(1);
   FIND(gpu.cublas, cublasSgemm)
   (gpu.handle, CUBLAS_OP_N, CUBLAS_OP_N, 1, 1, 1, &one, x, 1, x, 1, &one, x, 1);
@@ -215,7 +218,7 @@ JOB(multiply_oddities) {
 TEST_F(Guard, WhatCannotBeCheckedIsCountedUnderItsReason) {
   EXPECT_THAT(
       log_of("multiply_oddities"),
-      HasSubstr("1 of 3 GEMMs checked (1 empty, 1 unsupported-type); 1 other output not checked"));
+      HasSubstr("1 of 4 GEMMs checked (2 empty, 1 unsupported-type); 1 other output not checked"));
   EXPECT_EQ(report()["coverage"]["out_of_scope"], Json::parse(R"({"cublasSgemm_v2": 1})"));
 }
 

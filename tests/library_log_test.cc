@@ -1,6 +1,7 @@
 // What the log and the report say about each load.
 
 #include <csignal>
+#include <thread>
 
 #include "tests/sim/client.h"
 #include "tests/support/linking_test.h"
@@ -97,6 +98,15 @@ TEST_F(LibraryLog, AFailureIsKeptEvenIfTheJobNeverAsksWhy) {
                           StartsWith("libcublas.so.2: cannot"), "null"));
 }
 
+JOB(fail_on_threads) {
+  for (const char* name : {"libcufft.so.1", "libcufft.so.2", "libcufft.so.3"})
+    std::thread(dlopen, name, RTLD_NOW).join();
+}
+
+TEST_F(LibraryLog, AFailureOutlivesItsThread) {
+  EXPECT_EQ(count_of("was not loaded", run(job("fail_on_threads")).err), 3);
+}
+
 JOB(set_the_path_too_late) {
   setenv("LD_LIBRARY_PATH", sim_path({"cudnn-7.0.5"}).c_str(), 1);
   sim::load("libcudnn.so.7");
@@ -131,6 +141,15 @@ TEST_F(LibraryLog, ACutOffLibraryIsNamedBeforeTheLoaderDiesOfIt) {
   const Outcome outcome = run(job("open_libraries", {cut}));
   EXPECT_EQ(outcome.status, run_unguarded(job("open_libraries", {cut})).status);
   EXPECT_THAT(outcome.err, HasSubstr(cut + " is cut off: it has 5000 bytes"));
+}
+
+TEST_F(LibraryLog, SoIsACutOffDependency) {
+  const std::string cut =
+      write("lib/libcublasLt.so.11",
+            read_file(built("sim/cuda-11.2/libcublasLt.so.11"))->substr(0, 5000));
+  env["LD_LIBRARY_PATH"] = path("lib") + ":" + env["LD_LIBRARY_PATH"];
+  EXPECT_THAT(run(job("open_libraries", {"libcublas.so.11"})).err, HasSubstr(cut + " is cut off"));
+  EXPECT_THAT(finding_ids(), ElementsAre("library-damaged"));
 }
 
 TEST_F(LibraryLog, ADamagedRivalHasNoVersionAndDoesNoHarm) {

@@ -131,12 +131,12 @@ JOB(pass_awkward_arguments) {
     long first;
     long second;
   };
-  std::array<long, 20> twenty{};
-  std::iota(twenty.begin(), twenty.end(), 100);
+  std::array<long, 28> block{};
+  std::iota(block.begin(), block.end(), 100);
   void* cudnn = odd_cudnn();
-  using Many = int(long, long, long, long, long, long, double, std::array<long, 20>, float, long,
+  using Many = int(long, long, long, long, long, long, double, std::array<long, 28>, float, long,
                    long, long, long, long, long, long);
-  const int status = sim::find<Many>(cudnn, "cudnnManyArguments")(1, 2, 3, 4, 5, 6, 0.25, twenty,
+  const int status = sim::find<Many>(cudnn, "cudnnManyArguments")(1, 2, 3, 4, 5, 6, 0.25, block,
                                                                   0.5F, 7, 8, 9, 10, 11, 12, 13);
   const Pair pair = sim::find<Pair()>(cudnn, "cudnnReturnsPair")();
   std::printf("%d %ld %ld %g %s", status, pair.first, pair.second,
@@ -146,7 +146,7 @@ JOB(pass_awkward_arguments) {
 
 TEST_F(Transparency, ArgumentsAndResultsPassUnchanged) {
   EXPECT_THAT(same_output(job("pass_awkward_arguments")),
-              EndsWith("119 7 8 9 10 11 12 13\n3 -1 1099511627776 3 bad"));
+              EndsWith("127 7 8 9 10 11 12 13\n3 -1 1099511627776 3 bad"));
   EXPECT_THAT(report()["calls"], SizeIs(4));
 }
 
@@ -277,6 +277,63 @@ JOB(fork_among_busy_threads) {
 
 TEST_F(Transparency, AForkedChildNeverHangs) {
   EXPECT_EQ(same_output(job("fork_among_busy_threads")), "0 failed");
+}
+
+JOB(use_cuda_in_fork_handlers) {
+  static int (*call)(int) = nullptr;
+  const auto prepare = [] { std::thread([] { call(0); }).join(); };
+  pthread_atfork(prepare, nullptr, [] { sim::load("libcudart.so.11.0"); });
+  call = sets_errno();
+  if (fork() == 0) _exit(7);
+  int status = 0;
+  wait(&status);
+  std::printf("%d", WEXITSTATUS(status));
+}
+
+TEST_F(Transparency, TheJobsOwnForkHandlersCanUseCuda) {
+  EXPECT_EQ(same_output(job("use_cuda_in_fork_handlers")), "7");
+  EXPECT_THAT(processes(), SizeIs(2));
+}
+
+JOB(reopen_while_the_link_map_is_held) {
+  odd_cudnn();
+  dl_iterate_phdr(
+      [](dl_phdr_info*, size_t, void*) {
+        std::thread([] { std::printf("%d", sets_errno()(4)); }).join();
+        return 1;
+      },
+      nullptr);
+}
+
+TEST_F(Transparency, ReopeningALibraryTakesNoLockOfTheLoaders) {
+  EXPECT_EQ(same_output(job("reopen_while_the_link_map_is_held")), "4");
+}
+
+JOB(exit_from_a_signal_handler) {
+  const sim::Client stalled;
+  const sim::Client idle;
+  const auto query = FIND(idle.driver, cuStreamQuery);
+  for (int i = 0; i < 1000; ++i) stalled.multiply();
+  std::signal(SIGALRM, [](int) { std::exit(0); });  // NOLINT(bugprone-signal-handler): jobs do.
+  ualarm(20'000, 0);
+  while (true) query(idle.stream);
+}
+
+TEST_F(Transparency, ExitFromASignalHandlerDoesNotHang) {
+  env["SIM_DEFER"] = "1";
+  for (int i = 0; i < 3; ++i) same_output(job("exit_from_a_signal_handler"));
+}
+
+JOB(open_lazily) { sim::load(arguments[0], RTLD_LAZY); }
+
+TEST_F(Transparency, ALibraryWithoutExportsStillBindsLazily) {
+  const std::string source =
+      write("forwarder.cc", "#include <cstdio>\nstatic const int greeted = std::puts(\"hello\");");
+  ASSERT_EQ(run_unguarded(
+                {COMPILER, "-shared", "-fPIC", "-Wl,-z,lazy", source, "-o", "libcusolver.so.10"})
+                .status,
+            0);
+  EXPECT_EQ(same_output(job("open_lazily", {path("libcusolver.so.10")})), "hello\n");
 }
 
 JOB(describe_process) {

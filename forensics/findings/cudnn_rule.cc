@@ -30,16 +30,19 @@ struct Requirement {
   }
 };
 
-// Another package's cuDNN of another major can live in the same process and do no harm.
-bool serves_tensorflow(const Library& library, const Framework& framework,
-                       const Version& compiled) {
-  if (library.state != LoadState::kLoaded || library.family() != Family::kCudnn ||
-      library.found_by == Rule::kAlreadyLoaded) {
-    return false;
-  }
+// Other packages' cuDNNs can live in the same process and do no harm. Until TensorFlow asks, its
+// own is the first that answers to the name it will ask for.
+const Library* cudnn_of(const Facts& facts, const Version& compiled) {
   const std::string wanted = "libcudnn.so." + compiled.truncated(1).text();
-  return library.soname == wanted || library.name == wanted ||
-         library.requested_by.starts_with(framework.folder + "/");
+  const Library* chosen = nullptr;
+  for (const Library& library : facts.libraries) {
+    if (library.state != LoadState::kLoaded || library.family() != Family::kCudnn ||
+        library.found_by == Rule::kAlreadyLoaded)
+      continue;
+    if (library.requested_by.starts_with(facts.framework->folder + "/")) return &library;
+    if (!chosen && (library.soname == wanted || library.name == wanted)) chosen = &library;
+  }
+  return chosen;
 }
 
 bool is_certain(VersionSource source) {
@@ -115,11 +118,9 @@ void find_cudnn_mismatches(const Facts& facts, std::vector<Finding>& findings) {
   const SourcedVersion compiled = compiled_cudnn(*facts.framework);
   if (!compiled.number.known()) return;
   const Requirement needed{compiled, needs_same_cudnn_minor(*facts.framework, compiled.number)};
-  for (const Library& library : facts.libraries) {
-    if (serves_tensorflow(library, *facts.framework, compiled.number) &&
-        library.version.number.known() && !needed.accepts(library.version.number)) {
-      findings.push_back(mismatch(facts, library, needed));
-    }
+  const Library* library = cudnn_of(facts, compiled.number);
+  if (library && library->version.number.known() && !needed.accepts(library->version.number)) {
+    findings.push_back(mismatch(facts, *library, needed));
   }
 }
 

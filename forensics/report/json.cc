@@ -65,6 +65,7 @@ Json place_json(const Place& place) {
 Json library_json(const Library& library) {
   return {{"name", library.name},
           {"path", text_or_null(library.path)},
+          {"state", name_of(library.state)},
           {"version", text_or_null(library.version.number.text())},
           {"version_source", name_or_null(library.version.source)},
           {"found_by", name_or_null(library.found_by)},

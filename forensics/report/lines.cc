@@ -94,6 +94,10 @@ Lines library_lines(const Library& library) {
     lines = {fmt::format(
         "{} -> {} ({}){}", library.name, with_version(library.path, library.version),
         library.found_by == Rule::kUnknown ? "reason unknown" : name_of(library.found_by), asker)};
+  } else if (library.state == LoadState::kRequested) {
+    lines = {fmt::format(
+        "{} was asked{}, and the trace does not say what came of it", library.name,
+        asker.empty() ? " for" : " for by " + std::string(file_name(library.requested_by)))};
   } else {
     lines = searched_lines(library.searched);
     lines.insert(lines.begin(),

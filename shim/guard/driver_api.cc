@@ -43,6 +43,11 @@ Driver DriverApi::describe() const {
   return driver;
 }
 
+CUdevice DriverApi::current_device() const {
+  CUdevice device = 0;
+  return cuCtxGetDevice && cuCtxGetDevice(&device) == CUDA_SUCCESS ? device : kAnyDevice;
+}
+
 bool DriverApi::is_primary_context_active(CUdevice device) const {
   unsigned flags = 0;
   int is_active = 0;

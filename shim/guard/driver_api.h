@@ -18,6 +18,7 @@ namespace tfguard {
 
 // Null where a driver lacks them. The last three came with CUDA 10.0, 10.1 and 12.0.
 #define TFGUARD_OPTIONAL_DRIVER_FUNCTIONS(X) \
+  X(cuCtxGetDevice)                          \
   X(cuDeviceGet)                             \
   X(cuDeviceGetAttribute)                    \
   X(cuDeviceGetCount)                        \
@@ -28,6 +29,8 @@ namespace tfguard {
   X(cuStreamIsCapturing)                     \
   X(cuThreadExchangeStreamCaptureMode)       \
   X(cuCtxGetId)
+
+constexpr CUdevice kAnyDevice = -1;
 
 // The job's own driver, reached past the thunks.
 struct DriverApi {
@@ -43,6 +46,8 @@ struct DriverApi {
 
   // Only after the job's own cuInit has succeeded.
   Driver describe() const;
+  // kAnyDevice if it is not known.
+  CUdevice current_device() const;
   bool is_primary_context_active(CUdevice device) const;
 };
 

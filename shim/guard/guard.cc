@@ -87,7 +87,8 @@ std::optional<Skip> check_for_capture(const DriverApi& driver, CUstream stream) 
 
 // A fault in our kernel would kill the job, so it runs only on an output whose layout is certain.
 std::optional<Skip> launch_check(const GemmCall& call, std::optional<CUstream> stream) {
-  if (!call.gemm.has_output()) return Skip::kEmpty;
+  // BLAS accepts a null output that it has no need to touch.
+  if (!call.gemm.has_output() || call.gemm.c.address == 0) return Skip::kEmpty;
   if (call.gemm.c.type == ElementType::kUnsupported) return Skip::kUnsupportedType;
   CurrentContext current;
   if (const auto skip = find_context(current)) return skip;
@@ -115,7 +116,7 @@ void note_driver_loaded(const DriverApi& driver) {
 
 void note_driver_unloaded(const DriverApi& driver) {
   const DriverApi* expected = &driver;
-  if (current_driver.compare_exchange_strong(expected, nullptr)) scanners.forget_all();
+  if (current_driver.compare_exchange_strong(expected, nullptr)) scanners.forget_all(kAnyDevice);
 }
 
 // If a stub and a real driver are both loaded, the one that starts is the real one.
@@ -133,9 +134,14 @@ void forget_context(CUcontext context) {
   scanners.forget(context);
 }
 
-void forget_all_contexts() {
+void forget_contexts_on(CUdevice device) {
   collect_finished_checks();
-  scanners.forget_all();
+  scanners.forget_all(device);
+}
+
+void forget_contexts_on_current_device() {
+  const DriverApi* driver = current_driver;
+  if (driver && !is_after_fork()) forget_contexts_on(driver->current_device());
 }
 
 void guard_gemm(GemmCall& call, int32_t status, std::optional<CUstream> stream) {
@@ -155,6 +161,10 @@ void guard_gemm(GemmCall& call, int32_t status, std::optional<CUstream> stream) 
 
 void collect_finished_checks() {
   if (has_own_checks()) scanners.for_each_ring([](ResultRing& ring) { ring.collect_all(); });
+}
+
+void collect_checks_at_exit() {
+  if (has_own_checks()) scanners.for_each_ring([](ResultRing& ring) { ring.collect_at_exit(); });
 }
 
 void collect_oldest_checks() {

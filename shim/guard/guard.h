@@ -19,7 +19,8 @@ bool note_driver_started(const DriverApi& driver);
 // Does the slow set-up now, at handle creation, rather than in the middle of a step.
 void prepare_current_context();
 void forget_context(CUcontext context);
-void forget_all_contexts();
+void forget_contexts_on(CUdevice device);
+void forget_contexts_on_current_device();
 
 // Reports a bad status, or launches the check, or counts why it does not.
 void guard_gemm(GemmCall& call, int32_t status, std::optional<CUstream> stream);
@@ -28,5 +29,6 @@ void guard_gemm(GemmCall& call, int32_t status, std::optional<CUstream> stream);
 inline bool has_checks_in_flight() { return ResultRing::any_in_flight(); }
 void collect_finished_checks();
 void collect_oldest_checks();
+void collect_checks_at_exit();
 
 }  // namespace tfguard

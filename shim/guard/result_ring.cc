@@ -1,6 +1,7 @@
 #include "shim/guard/result_ring.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <new>
 
@@ -23,12 +24,8 @@ ResultRing::ResultRing(OnResult on_result) : on_result_(on_result), results_(map
 }
 
 std::optional<ResultRing::Ticket> ResultRing::claim(const GemmCall& call) {
-  std::unique_lock lock(mutex_);
-  if (idle_.empty()) {
-    lock.unlock();
-    collect_all();
-    lock.lock();
-  }
+  const std::lock_guard lock(mutex_);
+  if (idle_.empty()) sweep();
   if (idle_.empty()) return std::nullopt;
   const auto ticket = idle_.begin();
   ticket->sequence = ++last_sequence_;
@@ -58,9 +55,19 @@ bool ResultRing::collect(Ticket ticket) {
   return true;
 }
 
+void ResultRing::sweep() {
+  for (auto ticket = in_flight_.begin(); ticket != in_flight_.end();) collect(ticket++);
+}
+
 void ResultRing::collect_all() {
   const std::lock_guard lock(mutex_);
-  for (auto ticket = in_flight_.begin(); ticket != in_flight_.end();) collect(ticket++);
+  sweep();
+}
+
+void ResultRing::collect_at_exit() {
+  std::unique_lock lock(mutex_, std::defer_lock);
+  for (int tries = 0; tries < 200 && !lock.try_lock(); ++tries) usleep(1000);
+  if (lock) sweep();
 }
 
 void ResultRing::collect_oldest() {

@@ -37,6 +37,8 @@ class ResultRing {
 
   // Reports every published result. Streams finish in any order, so it looks at all in flight.
   void collect_all();
+  // Gives up on the lock after a while: a signal handler may be exiting from under it.
+  void collect_at_exit();
   // Stops at the first unpublished result, and gives way to other threads.
   void collect_oldest();
   // For when no scan in flight can ever finish. They stay counted as pending.
@@ -47,6 +49,7 @@ class ResultRing {
 
  private:
   bool collect(Ticket ticket);
+  void sweep();
   void make_idle(Ticket ticket);
 
   static std::atomic<uint64_t> total_in_flight;

@@ -2,21 +2,20 @@
 
 namespace tfguard {
 
-ScannerPool::Entry* ScannerPool::find(CUcontext context, uint64_t id) const {
-  for (Entry* entry = first_; entry; entry = entry->next) {
-    if (entry->context == context && entry->context_id == id) return entry;
-  }
-  return nullptr;
-}
-
+// Takes no lock, since the driver may call dlopen for its compiler. At worst, two threads set up a
+// scanner each in one context.
 ScannerPool::Entry& ScannerPool::attach_spare(const DriverApi& driver, DriverError& error) {
   for (Entry* entry = first_; entry; entry = entry->next) {
-    if (entry->context) continue;
-    error = entry->scanner.attach(driver);
-    if (error.status != CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED) return *entry;
+    if (entry->is_being_attached.exchange(true)) continue;
+    if (!entry->context) {
+      error = entry->scanner.attach(driver);
+      if (error.status != CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED) return *entry;
+    }
+    entry->is_being_attached = false;
   }
   auto* const entry = new Entry{Scanner(on_result_), first_};
-  first_ = entry;
+  while (!first_.compare_exchange_weak(entry->next, entry)) {
+  }
   error = entry->scanner.attach(driver);
   return *entry;
 }
@@ -25,14 +24,17 @@ Scanner& ScannerPool::scanner_for(const DriverApi& driver, CUcontext context, Dr
   // Where the driver numbers contexts, that also catches those destroyed out of our sight.
   unsigned long long id = 0;
   if (driver.cuCtxGetId) driver.cuCtxGetId(context, &id);
-  if (Entry* known = find(context, id)) return known->scanner;
+  for (Entry* entry = first_; entry; entry = entry->next) {
+    if (entry->context != context) continue;
+    if (entry->context_id == id) return entry->scanner;
+    entry->context = nullptr;
+  }
 
-  const std::lock_guard lock(setup_mutex_);
-  if (Entry* known = find(context, id)) return known->scanner;
-  forget(context);
   Entry& entry = attach_spare(driver, error);
+  entry.device = driver.current_device();
   entry.context_id = id;
   entry.context = context;
+  entry.is_being_attached = false;
   return entry.scanner;
 }
 
@@ -43,8 +45,11 @@ void ScannerPool::forget(CUcontext context) {
   }
 }
 
-void ScannerPool::forget_all() {
-  for (Entry* entry = first_; entry; entry = entry->next) entry->context = nullptr;
+void ScannerPool::forget_all(CUdevice device) {
+  for (Entry* entry = first_; entry; entry = entry->next) {
+    if (device == kAnyDevice || entry->device == kAnyDevice || entry->device == device)
+      entry->context = nullptr;
+  }
 }
 
 }  // namespace tfguard

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <mutex>
 
 #include "shim/guard/scanner.h"
 
@@ -19,7 +18,7 @@ class ScannerPool {
   // A context's address may be reused once it is gone. Forgetting a live one costs only a new
   // set-up.
   void forget(CUcontext context);
-  void forget_all();
+  void forget_all(CUdevice device);
 
   template <class Action>
   void for_each_ring(Action action) {
@@ -30,16 +29,16 @@ class ScannerPool {
   struct Entry {
     Scanner scanner;
     Entry* next = nullptr;
+    std::atomic<bool> is_being_attached = true;
     std::atomic<CUcontext> context = nullptr;  // Null while it is spare.
+    std::atomic<CUdevice> device = kAnyDevice;
     std::atomic<uint64_t> context_id = 0;
   };
 
-  Entry* find(CUcontext context, uint64_t id) const;
   Entry& attach_spare(const DriverApi& driver, DriverError& error);
 
   const ResultRing::OnResult on_result_;
   std::atomic<Entry*> first_ = nullptr;
-  std::mutex setup_mutex_;
 };
 
 }  // namespace tfguard

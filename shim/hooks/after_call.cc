@@ -81,14 +81,14 @@ void after_success(const Hook& hook, const CallFrame& frame) {
         *address = library.redirection().redirected(*address, frame.argument<const char*>(0));
       }
       return;
-    case Role::kDestroysContext:
-      return forget_context(frame.argument<CUcontext>(0));
-    case Role::kResetsDevice:
-      return forget_all_contexts();
-    case Role::kReleasesDevice:
-      if (!library.driver.is_primary_context_active(frame.argument<CUdevice>(0)))
-        forget_all_contexts();
+    case Role::kReleasesDevice: {
+      const auto device = frame.argument<CUdevice>(0);
+      if (!library.driver.is_primary_context_active(device)) forget_contexts_on(device);
       return;
+    }
+    case Role::kDestroysContext:
+    case Role::kResetsDevice:
+    case Role::kResetsCurrentDevice:
     case Role::kPlain:
     case Role::kBatchedGemm:
       return;
@@ -96,6 +96,15 @@ void after_success(const Hook& hook, const CallFrame& frame) {
 }
 
 }  // namespace
+
+void before_contexts_end(const Hook& hook, const CallFrame& frame) noexcept {
+  const int saved_errno = errno;
+  const Role role = hook.entry->role;
+  if (role == Role::kDestroysContext) forget_context(frame.argument<CUcontext>(0));
+  if (role == Role::kResetsDevice) forget_contexts_on(frame.argument<CUdevice>(0));
+  if (role == Role::kResetsCurrentDevice) forget_contexts_on_current_device();
+  errno = saved_errno;
+}
 
 void after_call(const Hook& hook, const CallFrame& frame, int32_t thread) noexcept {
   const int32_t status = hook.status_in(frame);
@@ -108,7 +117,7 @@ void after_call(const Hook& hook, const CallFrame& frame, int32_t thread) noexce
     }
     collect_oldest_checks();
   } catch (...) {  // Out of memory, most likely. The job must go on.
-    Session::started()->log().admit_internal_error();
+    Session::started()->log().admit(kInternalError);
   }
   errno = saved_errno;
 }

@@ -42,8 +42,8 @@ constexpr EntryPoint kEntryPoints[] = {
     {"cudaMemcpy2D", Role::kWaits},
     {"cudaStreamQuery", Role::kPolls},
     {"cudaEventQuery", Role::kPolls},
-    {"cudaDeviceReset", Role::kResetsDevice},
-    {"cudaThreadExit", Role::kResetsDevice},
+    {"cudaDeviceReset", Role::kResetsCurrentDevice},
+    {"cudaThreadExit", Role::kResetsCurrentDevice},
 
     // Of the driver, only these are hooked.
     {"cuInit", Role::kInitialisesDriver},
@@ -56,6 +56,7 @@ constexpr EntryPoint kEntryPoints[] = {
     {"cuMemcpyDtoH_v2", Role::kWaits},
     {"cuStreamQuery", Role::kPolls},
     {"cuEventQuery", Role::kPolls},
+    {"cuCtxDetach", Role::kDestroysContext},
     {"cuCtxDestroy", Role::kDestroysContext},
     {"cuCtxDestroy_v2", Role::kDestroysContext},
     {"cuDevicePrimaryCtxReset", Role::kResetsDevice},

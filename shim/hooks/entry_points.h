@@ -20,12 +20,15 @@ enum class Role : uint8_t {
   // The rest matter even when one CUDA library calls another.
   kInitialisesDriver,
   kGivesProcAddress,
+  kReleasesDevice,
   kDestroysContext,
   kResetsDevice,
-  kReleasesDevice,
+  kResetsCurrentDevice,
 };
 
 constexpr bool matters_when_nested(Role role) { return role >= Role::kInitialisesDriver; }
+
+constexpr bool ends_contexts(Role role) { return role >= Role::kDestroysContext; }
 
 struct GemmSignature {
   // kUnsupported for the Ex forms, which take each operand's type as an argument.

@@ -57,6 +57,7 @@ void call_and_record(const Hook& hook, uint32_t function, CallFrame& frame) {
 void* tfguard_on_call(ThunkNumber number, CallFrame* frame) {
   const Hook& hook = hooks[number];
   const Role role = hook.entry->role;
+  if (ends_contexts(role)) before_contexts_end(hook, *frame);
   const bool is_nested = frame < self.outermost;
   if (is_nested) {
     if (!matters_when_nested(role)) return hook.function;

@@ -2,12 +2,11 @@
 // run off the top of a fiber's stack. Built without exceptions: see shim/CMakeLists.txt.
 
 #include <pthread.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
 
+#include "shim/interpose/probe.h"
 #include "shim/interpose/thunks.h"
 
 extern "C" __attribute__((visibility("hidden"))) void tfguard_call_with(
@@ -15,8 +14,6 @@ extern "C" __attribute__((visibility("hidden"))) void tfguard_call_with(
 
 namespace tfguard {
 namespace {
-
-constexpr uintptr_t kPageBytes = 4096;
 
 struct Stack {
   bool is_known = false;
@@ -36,11 +33,6 @@ void learn_own_stack() {
   pthread_attr_destroy(&attributes);
 }
 
-// The kernel reads the new mask before it finds the operation invalid, so nothing changes.
-bool kernel_can_read(uintptr_t page) {
-  return syscall(SYS_rt_sigprocmask, -1, page, nullptr, sizeof(uint64_t)) != 0 && errno == EINVAL;
-}
-
 // `page` starts right above a live stack frame.
 bool is_readable_stack(uintptr_t page) {
   const auto is_own = [page] {
@@ -49,7 +41,7 @@ bool is_readable_stack(uintptr_t page) {
   if (is_own()) return true;
   const int saved = errno;
   if (!own_stack.is_known) learn_own_stack();
-  const bool is_readable = is_own() || kernel_can_read(page);
+  const bool is_readable = is_own() || can_read(page);
   errno = saved;
   return is_readable;
 }

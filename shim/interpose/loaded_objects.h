@@ -12,16 +12,19 @@ namespace tfguard {
 
 struct LoadedObject {
   const link_map* map = nullptr;
-  std::span<const Elf64_Phdr> segments;
 
   SharedObject describe() const;
+  // Empty if they cannot be found.
+  std::span<const Elf64_Phdr> segments() const;
 };
 
-// Counts the loads and unloads so far.
-uint64_t link_map_changes();
+// These two need the list to hold still, as it does in the load callback. The program comes first.
+std::vector<LoadedObject> loaded_objects();
+// Changes when an object comes or goes, unless it comes back to the same place. Does not allocate.
+size_t link_map_fingerprint();
 
-// Runs `action` while no object can join or leave the list. The program comes first. A child that
-// is forked meanwhile would hang on the loader's lock, so the caller must hold off fork.
-void with_loaded_objects(const std::function<void(const std::vector<LoadedObject>&)>& action);
+// Holds the list still from outside the load callback. Keep it rare and short: it takes a lock of
+// the loader's, which can deadlock with the job's own locks and which a forked child inherits.
+void with_link_map_held(const std::function<void()>& action);
 
 }  // namespace tfguard

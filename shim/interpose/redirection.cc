@@ -6,11 +6,10 @@
 #include <atomic>
 
 #include "shim/interpose/dynamic_view.h"
+#include "shim/interpose/probe.h"
 
 namespace tfguard {
 namespace {
-
-constexpr uintptr_t kPageBytes = 4096;
 
 // Soon after its public fields, a link_map has a pointer to each dynamic entry. The layout is
 // private, so the one for the symbol table is known by its value.
@@ -33,7 +32,7 @@ void overwrite(const LoadedObject& user, void*& slot, void* value) {
   const uintptr_t page = address & ~(kPageBytes - 1);
   bool is_data = false;
   bool is_sealed = false;
-  for (const Elf64_Phdr& segment : user.segments) {
+  for (const Elf64_Phdr& segment : user.segments()) {
     const uintptr_t start = user.map->l_addr + segment.p_vaddr;
     const uintptr_t end = start + segment.p_memsz;
     is_data |= segment.p_type == PT_LOAD && (segment.p_flags & PF_W) != 0 && address >= start &&
@@ -87,11 +86,12 @@ Redirection::Redirection(const link_map& library,
 Redirection::~Redirection() { std::for_each(thunks_.begin(), thunks_.end(), free_thunk); }
 
 void Redirection::swap_symbol_table() {
-  if (loader_pointer_) std::atomic_ref(*loader_pointer_).store(&table_entry_);
+  // A library without exports does not even say how long its table is.
+  if (!thunks_.empty()) std::atomic_ref(*loader_pointer_).store(&table_entry_);
 }
 
 bool Redirection::applies_to(const link_map& library) const {
-  return &library == library_ && (!loader_pointer_ || *loader_pointer_ == &table_entry_);
+  return &library == library_ && (thunks_.empty() || *loader_pointer_ == &table_entry_);
 }
 
 void* Redirection::redirected(void* function, std::string_view name) const {

@@ -5,8 +5,8 @@
 #define THUNK_COUNT 16384
 #define THUNK_BYTES 16
 
-// Room for 38 integer arguments in all. cuDNN's longest list has 33.
-#define STACK_ARGUMENT_BYTES 256
+// cudaEGLStreamProducerPresentFrame takes 280 bytes by value. cuDNN's longest list needs 216.
+#define STACK_ARGUMENT_BYTES 288
 
 #define FRAME_VECTOR_COUNT 48
 #define FRAME_STACK 56

@@ -119,14 +119,28 @@ bool LibraryLog::note_request(const DlopenRequest& request) {
   if (was_asked && std::any_of(loaded.begin(), loaded.end(), [&](const auto& entry) {
         return request.name == entry.object.soname || request.name == entry.loader_name;
       })) {
-    return false;
+    return true;
   }
 
   const Library wanted = unloaded(request.name, requesters_of(request));
-  if (note_if_loaded(wanted, would_be_reused)) return false;
-  // Recorded now, because the loader dies of SIGBUS on a library that is cut off.
-  if (!was_asked) publish(wanted);
-  return true;
+  const bool is_loaded = note_if_loaded(wanted, would_be_reused);
+  if (!is_loaded && !was_asked) {
+    // Now, because the loader dies of SIGBUS on a library that is cut off.
+    publish(wanted);
+    if (wanted.damaged_file.empty() && !wanted.other_copies.empty())
+      note_damaged_dependencies(wanted.other_copies.front().found_at.path);
+  }
+  session_.review();
+  return is_loaded;
+}
+
+void LibraryLog::note_damaged_dependencies(const std::string& root) {
+  for (const Dependency& dependency : search().dependencies(root, objects_.sonames())) {
+    if (family_of(dependency.name) != Family::kNone &&
+        ElfFile(dependency.path).state() == ElfFile::State::kDamaged) {
+      publish(unloaded(dependency.name, dependency.requesters));
+    }
+  }
 }
 
 bool LibraryLog::is_preloaded(const ObjectList::Entry& entry) const {
@@ -189,6 +203,7 @@ void LibraryLog::note_no_load(const DlopenRequest& request, const std::string& m
   if (file_name(cuda_library_in(message)) != file_name(request.name)) {
     note_failed_dependency(request, message);
   }
+  session_.review();
 }
 
 std::string_view LibraryLog::cuda_library_in(std::string_view message) {
@@ -214,9 +229,11 @@ void LibraryLog::note_failed_dependency(const DlopenRequest& request, const std:
   }
   const LibrarySearch model = search();
   const std::vector<Place> roots = model.find(request.name, requesters_of(request)).files;
-  const std::optional<Requesters> requesters =
-      roots.empty() ? std::nullopt : model.requesters_of(name, absolute_path(roots.front().path));
-  Library library = requesters ? unloaded(name, *requesters) : asked_for(name, {});
+  Library library = asked_for(name, {});
+  for (const Dependency& dependency :
+       model.dependencies(roots.empty() ? "" : roots.front().path, objects_.sonames())) {
+    if (dependency.name == name) library = unloaded(name, dependency.requesters);
+  }
   library.state = LoadState::kFailed;
   library.loader_message = message;
   publish(std::move(library));

@@ -19,7 +19,7 @@ class LibraryLog {
  public:
   LibraryLog(Session& session, const ObjectList& objects);
 
-  // A CUDA library is asked for. Returns false if it is loaded already, so no outcome will follow.
+  // A CUDA library is asked for. Returns whether it seems to be loaded already.
   bool note_request(const DlopenRequest& request);
 
   // A CUDA library has appeared; `request` is the dlopen that named it, if any. Returns its id.
@@ -41,6 +41,7 @@ class LibraryLog {
   Requesters requesters_of(const DlopenRequest& request) const;
   Library unloaded(const std::string& name, const Requesters& requesters) const;
   bool note_if_loaded(const Library& wanted, bool (*is_it)(const Library&, const SharedObject&));
+  void note_damaged_dependencies(const std::string& root);
   bool is_preloaded(const ObjectList::Entry& entry) const;
   uint32_t publish(Library library);
 

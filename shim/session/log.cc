@@ -97,9 +97,10 @@ void Log::write(LogLevel level, const std::vector<std::string>& lines) const {
   if (!text.empty()) logger_->log(spdlog_level(level), spdlog::string_view_t(text));
 }
 
-void Log::admit_internal_error() const noexcept {
-  if (logger_->should_log(spdlog::level::warn))
-    write_to_stderr("[tfguard] missed an event through an internal error\n");
+void Log::admit(const char* line) const noexcept {
+  const int saved = errno;
+  if (logger_->should_log(spdlog::level::warn)) write_to_stderr(line);
+  errno = saved;
 }
 
 void Log::note_whether_stderr_is_open() {

@@ -7,10 +7,14 @@
 namespace tfguard {
 namespace {
 
-ObjectList::Entry locate(const LoadedObject& loaded) {
+ObjectList::Entry make_entry(const LoadedObject& loaded, bool is_program) {
   ObjectList::Entry entry;
+  entry.loader_name = loaded.map->l_name;
+  entry.load_address = loaded.map->l_addr;
+  entry.object = loaded.describe();
+  entry.object.path = is_program ? this_executable() : absolute_path(entry.loader_name);
   entry.start = UINTPTR_MAX;
-  for (const Elf64_Phdr& segment : loaded.segments) {
+  for (const Elf64_Phdr& segment : loaded.segments()) {
     if (segment.p_type != PT_LOAD) continue;
     entry.start = std::min(entry.start, loaded.map->l_addr + segment.p_vaddr);
     entry.end = std::max(entry.end, loaded.map->l_addr + segment.p_vaddr + segment.p_memsz);
@@ -26,22 +30,23 @@ void ObjectList::update(const std::vector<LoadedObject>& loaded) {
   // Objects keep their order, so one pass finds those that were there before.
   auto unmatched = entries_.begin();
   for (const LoadedObject& object : loaded) {
-    Entry entry = locate(object);
     const auto known = std::find_if(unmatched, entries_.end(), [&](const Entry& old) {
-      return old.start == entry.start && old.loader_name == object.map->l_name;
+      return old.load_address == object.map->l_addr && old.loader_name == object.map->l_name;
     });
-    if (known != entries_.end()) {
-      entry = std::move(*known);
-      entry.is_new = false;
-      unmatched = known + 1;
+    if (known == entries_.end()) {
+      updated.push_back(make_entry(object, updated.empty()));
     } else {
-      entry.loader_name = object.map->l_name;
-      entry.object = object.describe();
-      entry.object.path = updated.empty() ? this_executable() : absolute_path(entry.loader_name);
+      updated.emplace_back(std::move(*known)).is_new = false;
+      unmatched = known + 1;
     }
-    updated.push_back(std::move(entry));
   }
   entries_ = std::move(updated);
+}
+
+LoadedNames ObjectList::sonames() const {
+  LoadedNames names;
+  for (const Entry& entry : entries_) names.try_emplace(entry.object.soname, entry.object.path);
+  return names;
 }
 
 const ObjectList::Entry& ObjectList::containing(const void* address) const {

@@ -15,6 +15,7 @@ class ObjectList {
   struct Entry {
     SharedObject object;  // With an absolute path.
     std::string loader_name;
+    uintptr_t load_address = 0;
     uintptr_t start = 0;
     uintptr_t end = 0;
     bool is_new = true;  // Since the update before.
@@ -26,6 +27,9 @@ class ObjectList {
 
   // In load order; the program comes first.
   const std::vector<Entry>& entries() const { return entries_; }
+
+  // Their sonames, with their paths.
+  LoadedNames sonames() const;
 
   // The loader takes code that lies in no object for the program's.
   const Entry& containing(const void* address) const;

@@ -23,15 +23,8 @@ constexpr int kFailOnStatus = 86;
 constinit std::mutex lock;
 constinit thread_local bool holds_lock = false;
 constinit std::atomic<bool> is_disabled = false;
-
-// Holding the lock across fork leaves the child whole data, and no walk of the link map half done.
-void lock_for_fork() {
-  if (!holds_lock) lock.lock();
-}
-
-void unlock_after_fork() {
-  if (!holds_lock) lock.unlock();
-}
+constinit std::atomic<bool> is_torn_by_fork = false;
+constinit std::atomic<pid_t> known_pid = 0;
 
 LogLevel level_of(Severity severity) {
   if (severity == Severity::kNote) return LogLevel::kInfo;
@@ -63,28 +56,39 @@ Session* Session::start() {
   return instance;
 }
 
-void Session::forget_parent_trace() {
+// The lock is not taken around fork, where it would deadlock with the job's own fork handlers. So
+// a child can inherit it taken and the session half changed, and then it steps aside.
+void Session::notice_fork() {
+  const pid_t pid = getpid();
+  if (known_pid == pid) return;
+  const pid_t parent = known_pid.exchange(pid);
+  if (parent == 0) pthread_atfork(nullptr, nullptr, notice_fork);
+  if (parent == 0 || parent == pid) return;
   ++forks;
   current_recorder = nullptr;
-  unlock_after_fork();
+  if (lock.try_lock()) return lock.unlock();
+  is_torn_by_fork = is_disabled = true;
 }
 
 void Session::run(void (*action)(Session&, void*), void* data) noexcept {
-  if (holds_lock || is_disabled) return;
+  if (holds_lock) return;
+  notice_fork();  // The job's own fork handlers can come here before ours has run.
+  if (is_torn_by_fork && is_torn_by_fork.exchange(false) && instance) {
+    instance.load()->log_.admit(
+        "[tfguard] this process is not watched: it was forked while tfguard was busy\n");
+  }
+  if (is_disabled) return;
   const int saved_errno = errno;
   // Our file operations must not become cancellation points of the job's.
   int cancel_state = 0;
   pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once,
-               [] { pthread_atfork(lock_for_fork, unlock_after_fork, forget_parent_trace); });
 
   holds_lock = true;
   lock.lock();
   try {
     if (Session* session = instance ? instance.load() : start()) action(*session, data);
   } catch (...) {  // Out of memory, most likely. The job must go on.
-    if (Session* session = instance) session->log_.admit_internal_error();
+    if (Session* session = instance) session->log_.admit(kInternalError);
   }
   lock.unlock();
   holds_lock = false;

@@ -53,7 +53,7 @@ class Session {
   explicit Session(Settings settings);
   static void run(void (*action)(Session&, void*), void* data) noexcept;
   static Session* start();
-  static void forget_parent_trace();
+  static void notice_fork();
 
   void report_trace_problem();
   void close(const std::string& stopped_on);
