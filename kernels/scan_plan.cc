@@ -16,6 +16,8 @@ constexpr uint64_t kMostThreads = 1 << 20;
 // Eight lanes read one whole 128-byte line.
 constexpr uint64_t kLanesPerLine = 8;
 
+uint32_t floor_log2(uint64_t value) { return static_cast<uint32_t>(std::bit_width(value | 1)) - 1; }
+
 // Makes the runs as long as the memory layout allows. Element indices stay as they were.
 ScanParameters describe_output(const Gemm& gemm) {
   const int64_t bytes = element_bytes(gemm.c.type);
@@ -52,14 +54,10 @@ ScanPlan plan_scan(const Gemm& gemm) {
   const uint64_t threads =
       std::bit_floor(std::clamp<uint64_t>(wanted, kScanBlockThreads, kMostThreads));
   // A run gets as few lanes as keep every thread busy and every line whole.
-  const uint64_t lanes =
-      std::bit_floor(std::min({threads, run_vectors,
-                               std::max({kLanesPerLine, threads / std::bit_floor(all_runs),
-                                         run_vectors / kAmpleVectorsPerThread})}));
-  const uint64_t run_step = std::bit_floor(std::min(p.runs, threads / lanes));
-
-  p.lane_bits = static_cast<uint32_t>(std::countr_zero(lanes));
-  p.run_bits = static_cast<uint32_t>(std::countr_zero(run_step));
+  const uint64_t enough_lanes = std::max(
+      {kLanesPerLine, threads >> floor_log2(all_runs), run_vectors / kAmpleVectorsPerThread});
+  p.lane_bits = floor_log2(std::min({threads, run_vectors, enough_lanes}));
+  p.run_bits = floor_log2(std::min(p.runs, threads >> p.lane_bits));
   return {static_cast<size_t>(gemm.c.type) - 1, static_cast<uint32_t>(threads / kScanBlockThreads),
           p};
 }

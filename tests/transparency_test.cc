@@ -95,7 +95,7 @@ JOB(read_dlerror) {
   dlopen("libcudnn.so.2", RTLD_NOW);
   const auto call = sets_errno();
   print_dlerror("after a success");
-  dlsym(odd_cudnn(), "cudnnAbsent");
+  sim::required(!dlsym(odd_cudnn(), "cudnnAbsent"), "a failed look-up");
   call(1);
   print_dlerror("across a call");
 }

@@ -353,7 +353,7 @@ constexpr Name kDriver[] = {{1, "INVALID_VALUE"},
 
 struct Vocabulary {
   const char* success = nullptr;
-  const char* prefix = nullptr;
+  const char* prefix = "";
   std::span<const Name> names;
 };
 

@@ -7,11 +7,12 @@ namespace tfguard {
 DriverApi DriverApi::bind(const DynamicView& library) {
   DriverApi api;
 #define BIND(name) api.name = reinterpret_cast<decltype(api.name)>(library.function(#name));
-#define IS_BOUND(name) api.name != nullptr&&
+#define REQUIRE(name) api.can_launch &= api.name != nullptr;
   TFGUARD_REQUIRED_DRIVER_FUNCTIONS(BIND)
   TFGUARD_OPTIONAL_DRIVER_FUNCTIONS(BIND)
-  api.can_launch = TFGUARD_REQUIRED_DRIVER_FUNCTIONS(IS_BOUND) true;
-#undef IS_BOUND
+  api.can_launch = true;
+  TFGUARD_REQUIRED_DRIVER_FUNCTIONS(REQUIRE)
+#undef REQUIRE
 #undef BIND
   return api;
 }

@@ -46,6 +46,7 @@ class Client {
     succeed(FIND(cublas, cublasSetStream)(handle, stream));
   }
 
+  // NOLINTBEGIN(bugprone-sizeof-expression): T is a pointer in a pointer array.
   template <class T>
   T* allocate(size_t count) const {
     CUdeviceptr address = 0;
@@ -58,6 +59,8 @@ class Client {
     succeed(FIND(driver, cuMemcpyHtoDAsync)(reinterpret_cast<CUdeviceptr>(device), values.data(),
                                             values.size() * sizeof(T), stream));
   }
+
+  // NOLINTEND(bugprone-sizeof-expression)
 
   template <class T>
   T* upload(const std::vector<T>& values) const {

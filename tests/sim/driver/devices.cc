@@ -97,6 +97,7 @@ CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice /*device*/) {
   return give(context, &gpu.primary);
 }
 
+// NOLINTBEGIN(readability-identifier-naming): CUDA 8's names, which today's header lacks.
 #undef cuDevicePrimaryCtxRelease
 SIM_EXPORT CUresult cuDevicePrimaryCtxRelease(CUdevice /*device*/) {
   SIM_DRIVER_CALL();
@@ -119,6 +120,8 @@ SIM_EXPORT CUresult cuCtxCreate_v2(CUcontext* context, unsigned /*flags*/, CUdev
   gpu.start_context(*Gpu::current);
   return give(context, Gpu::current);
 }
+
+// NOLINTEND(readability-identifier-naming)
 
 CUresult cuCtxDestroy(CUcontext context) {
   SIM_DRIVER_CALL();
