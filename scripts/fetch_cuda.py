@@ -11,6 +11,7 @@ from pathlib import Path
 WHEELS = [
     "nvidia-cuda-runtime-cu12==12.9.79",
     "nvidia-cuda-nvcc-cu12==12.9.86",
+    "nvidia-cuda-cccl-cu12==12.9.27",
     "nvidia-cublas-cu12==12.0.1.189",
 ]
 
