@@ -6,7 +6,8 @@ target_link_libraries(trace PUBLIC facts PRIVATE nlohmann_json::nlohmann_json)
 
 add_library(findings STATIC
   findings/coverage_rule.cc findings/cudnn_rule.cc findings/damage_rule.cc findings/gemm_rule.cc
-  findings/path_fix.cc findings/releases.cc findings/rules.cc)
+  findings/gpu_rule.cc findings/missing_rule.cc findings/path_fix.cc findings/releases.cc
+  findings/rules.cc)
 target_link_libraries(findings PUBLIC facts nlohmann_json::nlohmann_json PRIVATE cuda_headers)
 
 add_library(report STATIC report/json.cc report/lines.cc report/text.cc)

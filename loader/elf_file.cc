@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <gelf.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -104,6 +105,23 @@ SharedObject ElfFile::describe() const {
     return std::string();
   };
   return describe_dynamic_section(path_, entries.data(), string_at);
+}
+
+ElfFile::Range ElfFile::section(std::string_view name) const {
+  size_t names = 0;
+  if (state_ != State::kUsable || elf_getshdrstrndx(elf_.get(), &names) != 0) return {};
+  for (Elf_Scn* next = nullptr; (next = elf_nextscn(elf_.get(), next));) {
+    GElf_Shdr header{};
+    const char* own_name =
+        gelf_getshdr(next, &header) ? elf_strptr(elf_.get(), names, header.sh_name) : nullptr;
+    if (own_name && name == own_name) return {header.sh_offset, header.sh_size};
+  }
+  return {};
+}
+
+bool ElfFile::read_at(uint64_t offset, void* buffer, size_t bytes) const {
+  return pread(file_.get(), buffer, bytes, static_cast<off_t>(offset)) ==
+         static_cast<ssize_t>(bytes);
 }
 
 std::span<const uint8_t> ElfFile::symbol_bytes(

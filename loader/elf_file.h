@@ -36,6 +36,15 @@ class ElfFile {
 
   SharedObject describe() const;
 
+  struct Range {
+    uint64_t offset = 0;
+    uint64_t bytes = 0;
+  };
+  // Where a section lies in the file; empty if there is none.
+  Range section(std::string_view name) const;
+  // For sections too large to read whole.
+  bool read_at(uint64_t offset, void* buffer, size_t bytes) const;
+
   // The code or data of the first exported symbol that has one of `names`; empty if none.
   // Valid for as long as this object.
   std::span<const uint8_t> symbol_bytes(std::initializer_list<std::string_view> names) const;

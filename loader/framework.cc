@@ -81,6 +81,27 @@ SourcedVersion compiled_cudnn(const ElfFile& library, const Framework& framework
   return {declared, VersionSource::kBuildInfo};
 }
 
+// The list is that of TensorFlow's dlopen_checker.cc, which came with 1.14.
+std::vector<std::string> opened_sonames(std::string_view build, const Version& release) {
+  if (!release.at_least(1, 14)) return {};
+  std::vector<std::string> sonames;
+  const auto add = [&](const std::string& stem, std::string_view key, std::string_view older_key) {
+    Version suffix = value_of(build, key);
+    if (!suffix.known()) suffix = value_of(build, older_key);
+    if (suffix.known()) sonames.push_back("lib" + stem + ".so." + suffix.text());
+  };
+  constexpr std::string_view kShared = "TF_CUDA_LIB_VERSION";
+  add("cudart", "TF_CUDART_VERSION", "TF_CUDA_VERSION");
+  add("cublas", "TF_CUBLAS_VERSION", kShared);
+  if (release.at_least(2, 4)) add("cublasLt", "TF_CUBLAS_VERSION", kShared);
+  add("cufft", "TF_CUFFT_VERSION", kShared);
+  if (!release.at_least(2, 14)) add("curand", "TF_CURAND_VERSION", kShared);
+  add("cusolver", "TF_CUSOLVER_VERSION", kShared);
+  add("cusparse", "TF_CUSPARSE_VERSION", kShared);
+  add("cudnn", "TF_CUDNN_VERSION", "cudnn_version_number");
+  return sonames;
+}
+
 }  // namespace
 
 bool is_framework_library(std::string_view name) {
@@ -115,6 +136,12 @@ Framework read_framework(const std::string& library_path) {
       most_exact({value_of(build, "cudnn_version"), value_of(build, "TF_CUDNN_VERSION"),
                   value_of(build, "cudnn_version_number"),
                   linked_version(object, Family::kCudnn)}));
+  framework.needs = opened_sonames(build, Version::parse(framework.version));
+  for (const std::string& file :
+       {"/python/" + std::string(kPythonModule), std::string("/libtensorflow_cc.so.2")}) {
+    if (is_readable(framework.folder + file))
+      framework.kernel_files.push_back(framework.folder + file);
+  }
   return framework;
 }
 

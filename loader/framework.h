@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "loader/version.h"
 
@@ -14,6 +15,10 @@ struct Framework {
   std::string folder;   // The package, with symlinks resolved.
   Version cuda;         // Unknown for a CPU build.
   SourcedVersion cudnn;
+  // The files that hold its own GPU code.
+  std::vector<std::string> kernel_files;
+  // The sonames that it opens itself, and without any of which it runs on the CPU.
+  std::vector<std::string> needs;
 };
 
 // Takes a soname, file name or path. It allocates nothing, so it is safe in any process.

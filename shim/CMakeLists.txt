@@ -15,7 +15,7 @@ add_library(shim SHARED
   hooks/after_call.cc hooks/entry_points.cc hooks/gemm_arguments.cc hooks/hooked_library.cc
   hooks/on_call.cc
   session/library_log.cc session/log.cc session/object_list.cc session/session.cc
-  session/this_process.cc
+  session/survey.cc session/this_process.cc
   load_watcher.cc shim.cc)
 target_link_libraries(shim PRIVATE
   interpose settings report kernels cuda_headers spdlog_headers Threads::Threads)

@@ -7,6 +7,7 @@
 
 #include "loader/files.h"
 #include "shim/interpose/loader_events.h"
+#include "shim/session/survey.h"
 
 namespace tfguard {
 
@@ -138,7 +139,7 @@ void LoadWatcher::note_new_objects() {
     return entry.is_new && is_framework_library(entry.loader_name);
   });
   if (framework != entries.rend() && !session_.facts().framework) {
-    log_.note_framework(*framework);
+    log_.note_framework(framework->object.path);
     has_news = true;
   }
   for (const ObjectList::Entry& entry : entries) {
@@ -147,7 +148,9 @@ void LoadWatcher::note_new_objects() {
     library_ids_[entry.loader_name] = log_.note_load(entry, request ? &*request : nullptr);
     has_news = true;
   }
-  if (has_news) session_.review();
+  if (!has_news) return;
+  survey_gpu_code(session_);
+  session_.review();
 }
 
 std::optional<DlopenRequest> LoadWatcher::take_request_for(const ObjectList::Entry& entry) {

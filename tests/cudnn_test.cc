@@ -91,6 +91,15 @@ TEST_F(Cudnn, AMismatchIsLoggedAtLoadWithTheCopyThatLost) {
   expect_the_fix_to_work();
 }
 
+TEST_F(Cudnn, AFittingCopyInTheToolkitIsFoundThoughItWasNotSearched) {
+  install("2.2.0", "9.2", "7.6.5");
+  env["LD_LIBRARY_PATH"] = sim_path({"cudnn-7.0.5"});
+  env["CUDA_HOME"] = folder_of(link(built("sim/cudnn-7.6.5"), "toolkit/lib64"));
+  EXPECT_THAT(run(command()).err,
+              HasSubstr("libcudnn.so.7.6.5 fits, but is not on the search path"));
+  expect_the_fix_to_work();
+}
+
 TEST_F(Cudnn, TheFixIsQuotedForTheShell) {
   install("2.2.0", "9.2", "7.6.5");
   const std::string fitting =

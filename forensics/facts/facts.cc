@@ -10,6 +10,8 @@ void store(Facts& facts, Framework framework) { facts.framework = std::move(fram
 void store(Facts& facts, Driver driver) { facts.driver = std::move(driver); }
 void store(Facts& facts, BadGemm bad) { facts.bad_gemms.push_back(std::move(bad)); }
 void store(Facts& facts, Obstacle obstacle) { facts.obstacles.push_back(std::move(obstacle)); }
+void store(Facts& facts, GpuCode code) { facts.gpu_code.push_back(std::move(code)); }
+void store(Facts& facts, Shortage shortage) { facts.shortage = std::move(shortage); }
 void store(Facts& facts, Ending ending) { facts.ending = std::move(ending); }
 
 void store(Facts& facts, Library library) {
@@ -29,6 +31,8 @@ std::vector<Fact> Facts::inheritable() const {
   std::vector<Fact> facts(libraries.begin(), libraries.end());
   if (framework) facts.emplace_back(*framework);
   if (driver.cuda.known()) facts.emplace_back(driver);
+  if (shortage) facts.emplace_back(*shortage);
+  facts.insert(facts.end(), gpu_code.begin(), gpu_code.end());
   return facts;
 }
 

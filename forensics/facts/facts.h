@@ -14,6 +14,7 @@
 #include "kernels/scan.h"
 #include "loader/cuda_library.h"
 #include "loader/framework.h"
+#include "loader/gpu_code.h"
 #include "loader/search.h"
 
 namespace tfguard {
@@ -60,6 +61,20 @@ struct Library {
   Family family() const { return family_of(soname, name); }
 };
 
+struct MissingLibrary {
+  std::string name;
+  std::string requested_by;
+  std::vector<Copy> elsewhere;  // Of that name, where the loader did not look.
+  std::vector<Copy> other_versions;
+};
+
+// All that the framework lacks, worked out when the loader misses the first.
+struct Shortage {
+  std::string failed_import;  // Empty if the framework opens them itself.
+  std::vector<MissingLibrary> libraries;
+  std::string library_path_now;  // If the job has changed LD_LIBRARY_PATH.
+};
+
 struct Device {
   std::string name;
   Version compute_capability;
@@ -93,13 +108,16 @@ struct Ending {
   std::string stopped_on;  // The finding for which TFGUARD_FAIL_ON ended the job, if it did.
 };
 
-using Fact = std::variant<Process, Framework, Library, Driver, BadGemm, Obstacle, Ending>;
+using Fact =
+    std::variant<Process, Framework, Library, Driver, BadGemm, Obstacle, Ending, GpuCode, Shortage>;
 
 struct Facts {
   Process process;
   std::optional<Framework> framework;
   std::vector<Library> libraries;
+  std::optional<Shortage> shortage;
   Driver driver;
+  std::vector<GpuCode> gpu_code;
   std::vector<BadGemm> bad_gemms;
   std::vector<Obstacle> obstacles;
   std::optional<Ending> ending;

@@ -96,8 +96,8 @@ Finding mismatch(const Facts& facts, const Library& library, const Requirement& 
       if (request.path != library.path || !version.has_minor() || !needed.accepts(version))
         continue;
       finding.evidence["fitting_copy"] = copy.path;
-      finding.details.push_back(
-          {"unused", fmt::format("{} fits, but {}", copy.path, why_it_lost(library, request))});
+      finding.details.push_back({"unused", fmt::format("{} fits, but {}", copy.path,
+                                                       why_it_lost(library, request, copy))});
       finding.fixes.push_back(make_it_win(facts, library, copy));
       return finding;
     }

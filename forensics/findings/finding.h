@@ -19,6 +19,7 @@ constexpr auto names(Confidence /*tag*/) { return words("proven", "likely", "pos
 struct Fix {
   std::string text;                        // A line to paste, where one can do it.
   std::map<std::string, std::string> env;  // Whole new values.
+  std::string note = {};
 };
 
 // A labelled line below the summary.
@@ -35,6 +36,7 @@ struct Finding {
   Confidence confidence = Confidence::kProven;
   uint64_t count = 1;
   std::string summary;
+  std::string cause;  // The id of the finding that explains this one, if any does.
   std::vector<Detail> details;
   nlohmann::ordered_json evidence = nlohmann::ordered_json::object();
   std::vector<Fix> fixes;

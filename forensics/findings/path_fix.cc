@@ -1,6 +1,7 @@
 #include "forensics/findings/path_fix.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "forensics/facts/text.h"
 #include "loader/files.h"
@@ -18,13 +19,6 @@ bool can_be_listed(const std::string& path, const char* separators) {
   return path.find_first_of(separators) == std::string::npos;
 }
 
-Fix search_first(const Facts& facts, const std::string& folder) {
-  const std::string old = facts.variable("LD_LIBRARY_PATH");
-  return {
-      "export LD_LIBRARY_PATH=" + shell_quoted(folder) + "${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}",
-      {{"LD_LIBRARY_PATH", old.empty() ? folder : folder + ":" + old}}};
-}
-
 // A library that is already loaded wins by its soname, whatever the search order.
 Fix preload(const Facts& facts, const Library& loser, const std::string& winner) {
   std::string list;
@@ -37,7 +31,15 @@ Fix preload(const Facts& facts, const Library& loser, const std::string& winner)
 
 }  // namespace
 
-std::string why_it_lost(const Library& loaded, const Library& request) {
+Fix search_first(const Facts& facts, const std::vector<std::string>& folders) {
+  const std::string list = fmt::format("{}", fmt::join(folders, ":"));
+  const std::string old = facts.variable("LD_LIBRARY_PATH");
+  return {"export LD_LIBRARY_PATH=" + shell_quoted(list) + "${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}",
+          {{"LD_LIBRARY_PATH", old.empty() ? list : list + ":" + old}}};
+}
+
+std::string why_it_lost(const Library& loaded, const Library& request, const Copy& copy) {
+  if (copy.found_at.rule == Rule::kUnknown) return "is not on the search path";
   if (request.id != loaded.id && !loaded.requested_by.empty()) {
     return fmt::format("{} had loaded the other already", file_name(loaded.requested_by));
   }
@@ -59,7 +61,7 @@ std::string why_it_lost(const Library& loaded, const Library& request) {
 Fix make_it_win(const Facts& facts, const Library& loaded, const Copy& wanted) {
   const std::string folder = folder_of(wanted.found_at.path);
   if (loses_to_ld_library_path(loaded.found_by) && can_be_listed(folder, ":;$"))
-    return search_first(facts, folder);
+    return search_first(facts, {folder});
   if (loaded.found_by == Rule::kPath) {
     return {fmt::format("make {} load {} instead, or import TensorFlow before it",
                         loaded.requested_by, wanted.path),

@@ -12,6 +12,8 @@ namespace tfguard {
 std::vector<Finding> find_all(const Facts& facts);
 
 void find_damaged_libraries(const Facts& facts, std::vector<Finding>& findings);
+void find_missing_libraries(const Facts& facts, std::vector<Finding>& findings);
+void find_gpu_misfits(const Facts& facts, std::vector<Finding>& findings);
 void find_cudnn_mismatches(const Facts& facts, std::vector<Finding>& findings);
 void find_bad_gemms(const Facts& facts, std::vector<Finding>& findings);
 void find_unchecked(const Facts& facts, std::vector<Finding>& findings);

@@ -90,7 +90,9 @@ Json coverage_json(const Activity& activity) {
 }
 
 Json fix_json(const Fix& fix) {
-  return {{"text", fix.text}, {"env", fix.env.empty() ? Json() : Json(fix.env)}};
+  return {{"text", fix.text},
+          {"note", text_or_null(fix.note)},
+          {"env", fix.env.empty() ? Json() : Json(fix.env)}};
 }
 
 Json finding_json(const Finding& finding) {
@@ -102,6 +104,7 @@ Json finding_json(const Finding& finding) {
           {"confidence", name_of(finding.confidence)},
           {"count", finding.count},
           {"summary", finding.summary},
+          {"cause", text_or_null(finding.cause)},
           {"details", std::move(details)},
           {"evidence", finding.evidence},
           {"fixes", array_of(finding.fixes, fix_json)}};

@@ -106,9 +106,10 @@ Lines library_lines(const Library& library) {
                                                             : library.loader_message));
   }
   for (const Copy& copy : library.other_copies) {
-    lines.push_back(
-        detail_line("also", fmt::format("{} ({})", with_version(copy.path, copy.version),
-                                        name_of(copy.found_at.rule))));
+    lines.push_back(detail_line(
+        "also", fmt::format("{} ({})", with_version(copy.path, copy.version),
+                            copy.found_at.rule == Rule::kUnknown ? "not searched"
+                                                                 : name_of(copy.found_at.rule))));
   }
   return lines;
 }
@@ -122,13 +123,17 @@ Lines finding_lines(const Finding& finding) {
   Lines lines = {head};
   for (const Detail& detail : finding.details)
     lines.push_back(detail_line(detail.label, detail.text));
+  if (!finding.cause.empty()) lines.push_back(detail_line("cause", "see " + finding.cause));
   if (finding.count > 1) {
     lines.push_back(detail_line("count", fmt::format("the first of {} such calls", finding.count)));
   }
   for (const Fix& fix : finding.fixes) {
     lines.push_back(detail_line("fix", fix.text));
-    if (!fix.env.empty())
-      lines.push_back(detail_line("", "then restart the job; this needs no root"));
+    if (!fix.note.empty()) lines.push_back(detail_line("", fix.note));
+    if (fix.env.empty()) continue;
+    lines.push_back(detail_line("",
+                                "needs no root, but a restart; to keep it, put it in your shell "
+                                "profile, batch script or Jupyter kernel.json"));
   }
   return lines;
 }

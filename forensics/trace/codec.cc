@@ -12,8 +12,8 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 // In the order of Fact's alternatives.
-constexpr auto kKinds =
-    words("process", "framework", "library", "driver", "bad_gemm", "obstacle", "ending");
+constexpr auto kKinds = words("process", "framework", "library", "driver", "bad_gemm", "obstacle",
+                              "ending", "gpu_code", "shortage");
 static_assert(kKinds.size() == std::variant_size_v<Fact>);
 
 // Each list serves both directions. A member's name is its key in stored traces.
@@ -25,7 +25,8 @@ void fields(auto visit, Process& value) {
 }
 void fields(auto visit, SourcedVersion& value) { FIELD(number); FIELD(source); }
 void fields(auto visit, Framework& value) {
-  FIELD(name); FIELD(version); FIELD(folder); FIELD(cuda); FIELD(cudnn);
+  FIELD(name); FIELD(version); FIELD(folder); FIELD(cuda); FIELD(cudnn); FIELD(kernel_files);
+  FIELD(needs);
 }
 void fields(auto visit, Place& value) { FIELD(path); FIELD(rule); FIELD(exists); }
 void fields(auto visit, Copy& value) { FIELD(path); FIELD(version); FIELD(found_at); }
@@ -33,6 +34,15 @@ void fields(auto visit, Library& value) {
   FIELD(id); FIELD(state); FIELD(name); FIELD(requested_by); FIELD(soname); FIELD(path);
   FIELD(version); FIELD(found_by); FIELD(other_copies); FIELD(searched); FIELD(loader_message);
   FIELD(damaged_file); FIELD(damage);
+}
+void fields(auto visit, MissingLibrary& value) {
+  FIELD(name); FIELD(requested_by); FIELD(elsewhere); FIELD(other_versions);
+}
+void fields(auto visit, Shortage& value) {
+  FIELD(failed_import); FIELD(libraries); FIELD(library_path_now);
+}
+void fields(auto visit, GpuCode& value) {
+  FIELD(path); FIELD(cubins); FIELD(exact_cubins); FIELD(ptx);
 }
 void fields(auto visit, Device& value) { FIELD(name); FIELD(compute_capability); }
 void fields(auto visit, Driver& value) { FIELD(cuda); FIELD(devices); }

@@ -8,6 +8,7 @@
 #include "shim/hooks/gemm_arguments.h"
 #include "shim/session/library_log.h"
 #include "shim/session/session.h"
+#include "shim/session/survey.h"
 
 namespace tfguard {
 namespace {
@@ -48,6 +49,7 @@ void after_driver_start(const DriverApi& api) {
   Session::with([&](Session& session) {
     session.record(driver);
     session.log().write(LogLevel::kInfo, driver_lines(driver));
+    survey_gpu_code(session);
     session.review();
   });
 }

@@ -3,10 +3,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "forensics/report/lines.h"
 #include "loader/elf_file.h"
 #include "loader/files.h"
+#include "shim/session/survey.h"
 
 namespace tfguard {
 namespace {
@@ -183,11 +185,18 @@ uint32_t LibraryLog::note_load(const ObjectList::Entry& entry, const DlopenReque
   if (!library.soname.empty() && library.soname != name) {
     add_other_copies(library, model.find(library.soname, requesters).files);
   }
+  // Only for cuDNN does a rule have a use for copies that were not searched.
+  if (library.family() == Family::kCudnn && !library.soname.empty()) {
+    std::vector<Place> unsearched;
+    for (const Copy& copy : copies_in_usual_places(session_.facts(), library.soname))
+      unsearched.push_back(copy.found_at);
+    add_other_copies(library, unsearched);
+  }
   return publish(std::move(library));
 }
 
-void LibraryLog::note_framework(const ObjectList::Entry& entry) {
-  const Framework framework = read_framework(entry.object.path);
+void LibraryLog::note_framework(const std::string& library_path) {
+  const Framework framework = read_framework(library_path);
   session_.record(framework);
   session_.log().write(LogLevel::kInfo, {framework_line(framework)});
 }
@@ -203,7 +212,53 @@ void LibraryLog::note_no_load(const DlopenRequest& request, const std::string& m
   if (file_name(cuda_library_in(message)) != file_name(request.name)) {
     note_failed_dependency(request, message);
   }
+  note_missing_needs(request);
   session_.review();
+}
+
+void LibraryLog::note_shortage(const std::string& failed_import,
+                               const std::vector<Library>& missing) {
+  Shortage shortage{failed_import, {}, {}};
+  for (const Library& library : missing)
+    shortage.libraries.push_back(survey_missing(session_.facts(), library));
+  const char* now = std::getenv("LD_LIBRARY_PATH");
+  if (now && now != session_.facts().variable("LD_LIBRARY_PATH")) shortage.library_path_now = now;
+  if (!missing.empty()) session_.record(shortage);
+}
+
+// The framework asks for one library after another, so the model says which others it will miss.
+void LibraryLog::note_missing_needs(const DlopenRequest& request) {
+  const Facts& facts = session_.facts();
+  if (!facts.framework || facts.shortage) return;
+  const std::vector<std::string>& needs = facts.framework->needs;
+  const Requesters requesters = requesters_of(request);
+  if (std::count(needs.begin(), needs.end(), request.name) == 0 ||
+      !real_path(requesters.front().path).starts_with(facts.framework->folder + "/")) {
+    return;
+  }
+  const LoadedNames loaded = objects_.sonames();
+  std::vector<Library> missing;
+  for (const std::string& name : needs) {
+    const Library library = unloaded(name, requesters);
+    if (!loaded.contains(name) && library.other_copies.empty() && library.damaged_file.empty())
+      missing.push_back(library);
+  }
+  note_shortage("", missing);
+}
+
+// The loader stops at the first name that it misses.
+void LibraryLog::note_failed_import(const std::string& module,
+                                    const std::vector<Dependency>& dependencies) {
+  if (session_.facts().shortage) return;
+  std::string core = module;
+  std::vector<Library> missing;
+  for (const Dependency& dependency : dependencies) {
+    if (dependency.path.empty())
+      missing.push_back(unloaded(dependency.name, dependency.requesters));
+    if (is_framework_library(dependency.path)) core = dependency.path;
+  }
+  if (!session_.facts().framework) note_framework(core);
+  note_shortage(module, missing);
 }
 
 std::string_view LibraryLog::cuda_library_in(std::string_view message) {
@@ -230,8 +285,10 @@ void LibraryLog::note_failed_dependency(const DlopenRequest& request, const std:
   const LibrarySearch model = search();
   const std::vector<Place> roots = model.find(request.name, requesters_of(request)).files;
   Library library = asked_for(name, {});
-  for (const Dependency& dependency :
-       model.dependencies(roots.empty() ? "" : roots.front().path, objects_.sonames())) {
+  const std::string root = roots.empty() ? "" : roots.front().path;
+  const std::vector<Dependency> dependencies = model.dependencies(root, objects_.sonames());
+  if (is_framework_library(root)) note_failed_import(root, dependencies);
+  for (const Dependency& dependency : dependencies) {
     if (dependency.name == name) library = unloaded(name, dependency.requesters);
   }
   library.state = LoadState::kFailed;

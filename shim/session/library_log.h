@@ -25,7 +25,7 @@ class LibraryLog {
   // A CUDA library has appeared; `request` is the dlopen that named it, if any. Returns its id.
   uint32_t note_load(const ObjectList::Entry& entry, const DlopenRequest* request);
 
-  void note_framework(const ObjectList::Entry& entry);
+  void note_framework(const std::string& library_path);
 
   // The dlopen of a CUDA library is over and loaded nothing. `message` is empty if it was not seen.
   void note_no_load(const DlopenRequest& request, const std::string& message);
@@ -42,6 +42,9 @@ class LibraryLog {
   Library unloaded(const std::string& name, const Requesters& requesters) const;
   bool note_if_loaded(const Library& wanted, bool (*is_it)(const Library&, const SharedObject&));
   void note_damaged_dependencies(const std::string& root);
+  void note_shortage(const std::string& failed_import, const std::vector<Library>& missing);
+  void note_missing_needs(const DlopenRequest& request);
+  void note_failed_import(const std::string& module, const std::vector<Dependency>& dependencies);
   bool is_preloaded(const ObjectList::Entry& entry) const;
   uint32_t publish(Library library);
 

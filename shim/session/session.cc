@@ -158,7 +158,8 @@ void Session::record_obstacle(const std::string& what) {
 void Session::review() {
   auto outdated = announced_;
   std::string fatal;
-  for (const Finding& finding : find_all(facts_)) {
+  const std::vector<Finding> findings = find_all(facts_);
+  for (const Finding& finding : findings) {
     outdated.erase({finding.id, finding.subject});
     if (!announced_.try_emplace({finding.id, finding.subject}, finding.summary).second) continue;
     trace().mark_findings();
@@ -171,7 +172,10 @@ void Session::review() {
   }
   for (const auto& [key, summary] : outdated) {
     announced_.erase(key);
-    if (settings_.ignore.contains(key.first)) continue;
+    const auto replaces_it = [&id = key.first](const Finding& finding) { return finding.id == id; };
+    if (settings_.ignore.contains(key.first) ||
+        std::any_of(findings.begin(), findings.end(), replaces_it))
+      continue;
     log_.write(LogLevel::kError, {fmt::format("withdrawn, since it no longer holds: {}", summary)});
   }
   if (fatal.empty()) return;

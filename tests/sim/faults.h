@@ -3,6 +3,7 @@
 //   SIM_FAIL=name=status,...   those functions return that status and do nothing
 //   SIM_KILL=name              the process dies of SIGKILL inside that function
 //   SIM_POISON=nan|inf|-inf    each GEMM writes that into its very last element
+//   SIM_GPU=8.6                the compute capability that the driver reports; 7.0 by default
 //   SIM_DEFER=1                streams do their work only when someone waits for it
 //   SIM_LOG=file               the name of each function called is appended there
 #pragma once

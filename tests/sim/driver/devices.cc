@@ -10,8 +10,7 @@ using sim::Gpu;
 namespace {
 
 const std::map<CUdevice_attribute, int> kAttributes = {
-    {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 7},
-    {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0},
+
     {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 80},
     {CU_DEVICE_ATTRIBUTE_WARP_SIZE, 32},
     {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1024},
@@ -71,6 +70,10 @@ CUresult cuDeviceGetPCIBusId(char* id, int size, CUdevice /*device*/) {
 
 CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice /*device*/) {
   SIM_ENTER(CUresult);
+  const std::string gpu = sim::setting("SIM_GPU").empty() ? "7.0" : sim::setting("SIM_GPU");
+  if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) return give(value, std::stoi(gpu));
+  if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
+    return give(value, gpu.back() - '0');
   return give(value, kAttributes.contains(attribute) ? kAttributes.at(attribute) : 0);
 }
 

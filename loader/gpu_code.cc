@@ -1,0 +1,119 @@
+// NVIDIA does not document the layout of a fat binary. It is a run of containers, each a run of
+// entries, each a header and a payload.
+
+#include "loader/gpu_code.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "loader/elf_file.h"
+
+namespace tfguard {
+namespace {
+
+struct ContainerHeader {
+  static constexpr uint32_t kMagic = 0xba55ed50;
+
+  uint32_t magic;
+  uint16_t version;
+  uint16_t header_bytes;
+  uint64_t entry_bytes;
+};
+
+struct EntryHeader {
+  static constexpr uint16_t kPtx = 1;
+  static constexpr uint16_t kCubin = 2;
+  static constexpr uint64_t kOneGpuOnly = 0x100000;
+  static constexpr uint64_t kOneFamilyOnly = 0x200000;
+
+  uint16_t kind;
+  uint16_t version;
+  uint32_t header_bytes;
+  uint64_t payload_bytes;
+  std::array<uint32_t, 3> unused;
+  uint32_t architecture;
+  uint64_t name;
+  uint64_t flags;
+};
+
+// cuBLASLt 13, the largest known, has some thousands.
+constexpr int kMostHeaders = 200'000;
+
+class FatbinWalker {
+ public:
+  explicit FatbinWalker(const ElfFile& file) : file_(file) {}
+
+  bool walk(ElfFile::Range section) {
+    for (uint64_t at = section.offset, end = at + section.bytes;
+         end - at >= sizeof(ContainerHeader);) {
+      ContainerHeader header{};
+      if (!read(at, header)) return false;
+      if (header.magic == 0) {  // Padding between two object files' sections.
+        at += 8;
+        continue;
+      }
+      if (header.magic != ContainerHeader::kMagic || header.header_bytes != sizeof header)
+        return false;
+      at += sizeof header;
+      if (header.entry_bytes > end - at || !walk_entries(at, at + header.entry_bytes)) return false;
+      at += header.entry_bytes;
+    }
+    return true;
+  }
+
+  GpuCode result(const std::string& path) const {
+    return {path,
+            {cubins_.begin(), cubins_.end()},
+            {exact_.begin(), exact_.end()},
+            {ptx_.begin(), ptx_.end()}};
+  }
+
+ private:
+  template <class Header>
+  bool read(uint64_t offset, Header& header) {
+    return ++headers_read_ <= kMostHeaders && file_.read_at(offset, &header, sizeof header);
+  }
+
+  bool walk_entries(uint64_t at, uint64_t end) {
+    while (at < end) {
+      EntryHeader entry{};
+      if (!read(at, entry) || entry.header_bytes < sizeof entry || entry.header_bytes > end - at ||
+          entry.payload_bytes > end - at - entry.header_bytes) {
+        return false;
+      }
+      const auto gpu = static_cast<int>(entry.architecture);
+      // Before sm_90, these bits meant something else.
+      const uint64_t flags = gpu >= 90 ? entry.flags : 0;
+      if (entry.kind == EntryHeader::kCubin)
+        ((flags & EntryHeader::kOneGpuOnly) != 0 ? exact_ : cubins_).insert(gpu);
+      if (entry.kind == EntryHeader::kPtx &&
+          (flags & (EntryHeader::kOneGpuOnly | EntryHeader::kOneFamilyOnly)) == 0)
+        ptx_.insert(gpu);
+      at += entry.header_bytes + entry.payload_bytes;
+    }
+    return true;
+  }
+
+  const ElfFile& file_;
+  int headers_read_ = 0;
+  std::set<int> cubins_;
+  std::set<int> exact_;
+  std::set<int> ptx_;
+};
+
+}  // namespace
+
+bool GpuCode::is_native_on(int gpu) const {
+  const auto runs = [gpu](int cubin) { return cubin / 10 == gpu / 10 && cubin <= gpu; };
+  return std::any_of(cubins.begin(), cubins.end(), runs) ||
+         std::count(exact_cubins.begin(), exact_cubins.end(), gpu) != 0;
+}
+
+GpuCode read_gpu_code(const std::string& path) {
+  const ElfFile file(path);
+  FatbinWalker walker(file);
+  return walker.walk(file.section(".nv_fatbin")) ? walker.result(path) : GpuCode{path, {}, {}, {}};
+}
+
+}  // namespace tfguard

@@ -1,0 +1,65 @@
+// Stacks that cannot work, with real TensorFlow and, where no device is needed, real CUDA.
+
+#include "loader/gpu_code.h"
+#include "tests/real/stacks.h"
+
+namespace tfguard::test {
+namespace {
+
+using Stories = RealTest;
+
+TEST_F(Stories, TheGpuCodeOfRealLibrariesIsListed) {
+  const GpuCode old = read_gpu_code(stack("cuda-10.0/lib/libcublas.so"));
+  EXPECT_THAT(old.cubins, ElementsAre(30, 35, 50, 60, 61, 70, 75));
+  EXPECT_THAT(old.ptx, ElementsAre(70));
+  const GpuCode framework = read_gpu_code(stack(
+      "tf-2.6.2/lib/python3.8/site-packages/tensorflow/python/_pywrap_tensorflow_internal.so"));
+  EXPECT_THAT(framework.cubins, ElementsAre(35, 50, 60, 62, 70, 72, 75, 80, 86));
+  EXPECT_THAT(framework.ptx, ElementsAre(86));
+}
+
+TEST_F(Stories, Cuda10OnAnA100IsUnsupportedBeforeTheFirstStep) {
+  env["SIM_GPU"] = "8.0";
+  env["LD_LIBRARY_PATH"] = sim_path({"driver-12.4"}) + ":" + stack("cuda-10.0/lib");
+  EXPECT_EQ(
+      count_of("error gpu-unsupported", run(python_job("tf-1.15.5/bin/python", "list_gpus")).err),
+      1);
+  EXPECT_THAT(finding_ids(), ElementsAre("gpu-unsupported"));
+  EXPECT_THAT(column(report()["findings"][0]["evidence"]["files"], "path"),
+              testing::IsSupersetOf(
+                  {EndsWith("_pywrap_tensorflow_internal.so"), EndsWith("libcublas.so.10.0.130")}));
+
+  env["SIM_FAIL"] = "cublasGemmBatchedEx=13";
+  env["LD_LIBRARY_PATH"] = sim_path({"driver-12.4", "cuda-10.0", "cudnn-7.6.5"});
+  run(python_job("tf-1.15.5/bin/python", "matmul"));
+  EXPECT_EQ(row(report()["findings"], "id", "launch-failed")["cause"], "gpu-unsupported");
+}
+
+TEST_F(Stories, Cuda11IsNativeOnAdaAndCompiledOnBlackwell) {
+  env["LD_LIBRARY_PATH"] = sim_path({"driver-12.4"});
+  env["SIM_GPU"] = "8.9";
+  run(python_job("tf-2.6.2/bin/python", "list_gpus"));
+  EXPECT_THAT(finding_ids(), IsEmpty());
+  env["SIM_GPU"] = "12.0";
+  run(python_job("tf-2.6.2/bin/python", "list_gpus"));
+  EXPECT_THAT(finding_ids(), ElementsAre("gpu-jit"));
+  EXPECT_THAT(column(report()["findings"][0]["evidence"]["files"], "path"),
+              Contains(EndsWith("libcublas.so.11.11.3.6")));
+}
+
+TEST_F(Stories, TheWrongCudaMeansTheCpuAndFailOnStopsThere) {
+  if (is_folder("/usr/local/cuda-10.0"))
+    GTEST_SKIP() << "NOT TESTED: this expects a machine without CUDA 10.0";
+  env["LD_LIBRARY_PATH"] = sim_path({"driver-12.4", "cuda-11.2", "cudnn-7.6.5"});
+  EXPECT_EQ(run(python_job("tf-1.15.5/bin/python", "list_gpus")).out, "0 GPUs\n");
+  EXPECT_THAT(finding_ids(), ElementsAre("library-missing", "cpu-fallback"));
+  EXPECT_THAT(report()["findings"][0]["evidence"]["names"], SizeIs(6));
+
+  env["TFGUARD_FAIL_ON"] = "error";
+  const Outcome stopped = run(python_job("tf-1.15.5/bin/python", "list_gpus"));
+  EXPECT_EQ(stopped.status, 86);
+  EXPECT_THAT(stopped.err, HasSubstr("error cpu-fallback"));
+}
+
+}  // namespace
+}  // namespace tfguard::test
