@@ -17,14 +17,14 @@ target_link_libraries(loader PUBLIC fmt::fmt-header-only PRIVATE ${libelf_archiv
 include(CheckCXXSourceCompiles)
 set(CMAKE_REQUIRED_INCLUDES ${LIBELF_INCLUDE_DIR})
 set(CMAKE_REQUIRED_LIBRARIES ${libelf_archives})
-set(CMAKE_REQUIRED_LINK_OPTIONS -shared -Wl,--exclude-libs,ALL)
+set(CMAKE_REQUIRED_LINK_OPTIONS -shared -Wl,--exclude-libs,ALL,-z,defs)
 set(CMAKE_REQUIRED_FLAGS -fPIC)
-check_cxx_source_compiles("#include <libelf.h>\nint main() { return elf_errno(); }"
+check_cxx_source_compiles("#include <libelf.h>\nint main() { return elf_end(0) + elf_errno(); }"
                           LIBELF_LINKS_INTO_SHARED_OBJECT)
 if(NOT LIBELF_LINKS_INTO_SHARED_OBJECT)
   # An object file, not a member of the archive, so that it is linked before libelf asks for it.
-  add_library(libelf_error OBJECT libelf_error.cc)
-  target_include_directories(libelf_error SYSTEM PRIVATE ${LIBELF_INCLUDE_DIR})
-  target_link_libraries(loader INTERFACE $<TARGET_OBJECTS:libelf_error>)
-  add_dependencies(loader libelf_error)
+  add_library(libelf_gaps OBJECT libelf_gaps.cc)
+  target_include_directories(libelf_gaps SYSTEM PRIVATE ${LIBELF_INCLUDE_DIR})
+  target_link_libraries(loader INTERFACE $<TARGET_OBJECTS:libelf_gaps>)
+  add_dependencies(loader libelf_gaps)
 endif()
