@@ -15,10 +15,10 @@ namespace tfguard {
 
 // A block's or a launch's running totals. All zeros means nothing found, hence the inversion.
 struct Tally {
-  long long total;
-  long long nan;
-  long long positive_infinity;
-  long long first_inverted;
+  uint64_t total;
+  uint64_t nan;
+  uint64_t positive_infinity;
+  uint64_t first_inverted;
   int finished_blocks;
 };
 
@@ -215,14 +215,35 @@ INLINE NonFiniteCounts scan_share(const ScanParameters& p) {
   return {found.total, found.nan, found.positive_infinity, first};
 }
 
+// In PTX, because newer clangs turn the 64-bit builtins into compare-and-swap loops for sm_30.
+INLINE void atomic_add(uint64_t* counter, uint64_t amount) {
+  uint64_t old;
+  asm volatile("atom.add.u64 %0, [%1], %2;" : "=l"(old) : "l"(counter), "l"(amount) : "memory");
+}
+
+INLINE uint64_t atomic_take(uint64_t* counter) {
+  uint64_t old;
+  asm volatile("atom.exch.b64 %0, [%1], 0;" : "=l"(old) : "l"(counter) : "memory");
+  return old;
+}
+
+INLINE uint64_t compare_and_swap(uint64_t* cell, uint64_t expected, uint64_t wanted) {
+  uint64_t old;
+  asm volatile("atom.cas.b64 %0, [%1], %2, %3;"
+               : "=l"(old)
+               : "l"(cell), "l"(expected), "l"(wanted)
+               : "memory");
+  return old;
+}
+
 INLINE void add_to(Tally& tally, const NonFiniteCounts& found) {
   if (found.total == 0) return;
-  __nvvm_atom_add_gen_ll(&tally.total, found.total);
-  __nvvm_atom_add_gen_ll(&tally.nan, found.nan);
-  __nvvm_atom_add_gen_ll(&tally.positive_infinity, found.positive_infinity);
+  atomic_add(&tally.total, found.total);
+  atomic_add(&tally.nan, found.nan);
+  atomic_add(&tally.positive_infinity, found.positive_infinity);
   uint64_t expected = 0;
   while (expected < ~found.first) {
-    const uint64_t seen = __nvvm_atom_cas_gen_ll(&tally.first_inverted, expected, ~found.first);
+    const uint64_t seen = compare_and_swap(&tally.first_inverted, expected, ~found.first);
     expected = seen == expected ? ~found.first : seen;
   }
 }
@@ -230,11 +251,11 @@ INLINE void add_to(Tally& tally, const NonFiniteCounts& found) {
 // Also leaves the tally ready for its next use.
 INLINE NonFiniteCounts take_from(Tally& tally) {
   NonFiniteCounts found;
-  found.total = __nvvm_atom_xchg_gen_ll(&tally.total, 0);
+  found.total = atomic_take(&tally.total);
   if (found.total == 0) return found;
-  found.nan = __nvvm_atom_xchg_gen_ll(&tally.nan, 0);
-  found.positive_infinity = __nvvm_atom_xchg_gen_ll(&tally.positive_infinity, 0);
-  found.first = ~__nvvm_atom_xchg_gen_ll(&tally.first_inverted, 0);
+  found.nan = atomic_take(&tally.nan);
+  found.positive_infinity = atomic_take(&tally.positive_infinity);
+  found.first = ~atomic_take(&tally.first_inverted);
   return found;
 }
 
