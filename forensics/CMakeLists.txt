@@ -5,15 +5,22 @@ add_library(trace STATIC trace/codec.cc trace/folder.cc trace/reader.cc trace/wr
 target_link_libraries(trace PUBLIC facts PRIVATE nlohmann_json::nlohmann_json)
 
 add_library(findings STATIC
-  findings/coverage_rule.cc findings/cudnn_rule.cc findings/damage_rule.cc findings/gemm_rule.cc
-  findings/gpu_rule.cc findings/missing_rule.cc findings/path_fix.cc findings/releases.cc
-  findings/rules.cc)
+  findings/coverage_rule.cc findings/cudnn_rule.cc findings/damage_rule.cc findings/driver_rule.cc
+  findings/gemm_rule.cc findings/gpu_rule.cc findings/missing_rule.cc findings/mixture_rule.cc
+  findings/path_fix.cc findings/releases.cc findings/rules.cc)
 target_link_libraries(findings PUBLIC facts nlohmann_json::nlohmann_json PRIVATE cuda_headers)
 
 add_library(report STATIC report/json.cc report/lines.cc report/text.cc)
 target_link_libraries(report PUBLIC findings trace)
 
-add_executable(tfguard cli/child.cc cli/main.cc cli/path.cc cli/report.cc cli/run.cc cli/traces.cc)
+set(manual ${PROJECT_SOURCE_DIR}/docs/findings.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${manual})
+file(READ ${manual} manual_text)
+file(CONFIGURE OUTPUT findings_manual.inc CONTENT "R\"manual(@manual_text@)manual\"" @ONLY)
+
+add_executable(tfguard
+  cli/child.cc cli/explain.cc cli/main.cc cli/path.cc cli/report.cc cli/run.cc cli/traces.cc)
+target_include_directories(tfguard PRIVATE ${PROJECT_BINARY_DIR})
 target_link_libraries(tfguard PRIVATE report CLI11::CLI11)
 target_compile_definitions(tfguard PRIVATE TFGUARD_VERSION="${PROJECT_VERSION}")
 set_target_properties(tfguard PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

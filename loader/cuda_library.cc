@@ -33,11 +33,6 @@ std::string_view without_hash(std::string_view stem) {
   return stem;
 }
 
-Version version_in_name(std::string_view name) {
-  const size_t so = name.find(".so.");
-  return so == std::string_view::npos ? Version() : Version::parse(name.substr(so + 4));
-}
-
 // cuDNN 7 returns a constant. Later, the part that answers exports its version as three bytes.
 Version cudnn_version_in(const ElfFile& file) {
   const auto packed = file.symbol_bytes({"cudnn_ops_infer_version", "cudnn_graph_version"});
@@ -79,6 +74,11 @@ Family family_of(std::string_view name) {
 Family family_of(std::string_view soname, std::string_view name) {
   const Family by_soname = family_of(soname);
   return by_soname == Family::kNone ? family_of(name) : by_soname;
+}
+
+Version version_in_name(std::string_view name) {
+  const size_t so = name.find(".so.");
+  return so == std::string_view::npos ? Version() : Version::parse(name.substr(so + 4));
 }
 
 SourcedVersion library_version(const std::string& path) {

@@ -30,6 +30,9 @@ Family family_of(std::string_view name);
 // By the soname if that is a CUDA library's, else by the other name.
 Family family_of(std::string_view soname, std::string_view name);
 
+// What follows ".so.".
+Version version_in_name(std::string_view name);
+
 // `path` has its symlinks resolved. The binary outranks the file name, which outranks the package.
 SourcedVersion library_version(const std::string& path);
 

@@ -60,7 +60,7 @@ std::string release_of(const std::string& package) {
 // Up to TensorFlow 1.13 the libraries are linked, so their sonames state the versions.
 Version linked_version(const SharedObject& object, Family family) {
   for (const std::string& name : object.needed) {
-    if (family_of(name) == family) return value_of(name, ".so.");
+    if (family_of(name) == family) return version_in_name(name);
   }
   return {};
 }
@@ -119,7 +119,7 @@ Framework read_framework(const std::string& library_path) {
   framework.version = release_of(framework.folder);
   if (framework.version.empty()) {
     // The C library has no package around it, but a full file name.
-    const Version in_name = value_of(file_name(path), ".so.");
+    const Version in_name = version_in_name(file_name(path));
     if (in_name.has_minor()) framework.version = in_name.text();
   }
 

@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "forensics/findings/ids.h"
 #include "loader/files.h"
 #include "tests/support/job_test.h"
 
@@ -97,8 +98,8 @@ TEST_F(Command, ReportNamesAnUnreadableTraceAndGoesOn) {
 
 TEST_F(Command, AMistakeGetsOneLineThatNamesIt) {
   const std::tuple<Words, int, const char*> mistakes[] = {
-      {{}, 2, "expected run, report or path"},
-      {{"repot"}, 2, "expected run, report or path"},
+      {{}, 2, "expected run, report, explain or path"},
+      {{"repot"}, 2, "expected run, report, explain or path"},
       {{"report", "--jsno"}, 2, "--jsno"},
       {{"report"}, 2, "no traces in"},
       {{"report", "absent"}, 2, "No such file"},
@@ -110,6 +111,20 @@ TEST_F(Command, AMistakeGetsOneLineThatNamesIt) {
     EXPECT_EQ(outcome.status, status) << cause;
     EXPECT_THAT(outcome.err, HasSubstr(cause));
     EXPECT_EQ(count_of("\n", outcome.err), 1) << outcome.err;
+  }
+}
+
+TEST_F(Command, ExplainKnowsEveryIdThatARuleGives) {
+  std::string rules;
+  for (const std::string& name : list_folder(SOURCE_FOLDER "/forensics/findings")) {
+    if (name.ends_with("_rule.cc"))
+      rules += *read_file(SOURCE_FOLDER "/forensics/findings/" + name);
+  }
+  for (const std::string_view id : kFindingIds) {
+    const Outcome outcome = tfguard({"explain", std::string(id)});
+    const bool is_given = rules.find('"' + std::string(id) + '"') != std::string::npos;
+    EXPECT_EQ(outcome.status, is_given ? 0 : 2) << id;
+    EXPECT_EQ(count_of("## ", outcome.out), is_given ? 1 : 0) << id;
   }
 }
 

@@ -12,6 +12,9 @@ void store(Facts& facts, BadGemm bad) { facts.bad_gemms.push_back(std::move(bad)
 void store(Facts& facts, Obstacle obstacle) { facts.obstacles.push_back(std::move(obstacle)); }
 void store(Facts& facts, GpuCode code) { facts.gpu_code.push_back(std::move(code)); }
 void store(Facts& facts, Shortage shortage) { facts.shortage = std::move(shortage); }
+void store(Facts& facts, StartFailure failure) {
+  facts.start_failures.push_back(std::move(failure));
+}
 void store(Facts& facts, Ending ending) { facts.ending = std::move(ending); }
 
 void store(Facts& facts, Library library) {

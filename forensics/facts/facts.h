@@ -49,6 +49,7 @@ struct Library {
   std::string soname;
   std::string path;
   SourcedVersion version;
+  Version version_on_disk;  // Before any answer to the job replaced it.
   Rule found_by = Rule::kUnknown;
   std::vector<Copy> other_copies;
 
@@ -85,6 +86,18 @@ struct Driver {
   std::vector<Device> devices;
 };
 
+// cuInit failed, or cudart called the driver insufficient.
+struct StartFailure {
+  std::string function;
+  uint32_t library = 0;
+  int32_t status = 0;
+  Version driver_cuda;
+  Version kernel_module;
+  bool driver_is_stub = false;
+  bool is_after_fork = false;
+  std::optional<std::string> visible_devices;  // CUDA_VISIBLE_DEVICES at that moment.
+};
+
 // The first GEMM of its kind that failed or left NaN or Inf. Later ones only raise its tally.
 struct BadGemm {
   std::string function;
@@ -108,8 +121,8 @@ struct Ending {
   std::string stopped_on;  // The finding for which TFGUARD_FAIL_ON ended the job, if it did.
 };
 
-using Fact =
-    std::variant<Process, Framework, Library, Driver, BadGemm, Obstacle, Ending, GpuCode, Shortage>;
+using Fact = std::variant<Process, Framework, Library, Driver, BadGemm, Obstacle, Ending, GpuCode,
+                          Shortage, StartFailure>;
 
 struct Facts {
   Process process;
@@ -117,6 +130,7 @@ struct Facts {
   std::vector<Library> libraries;
   std::optional<Shortage> shortage;
   Driver driver;
+  std::vector<StartFailure> start_failures;
   std::vector<GpuCode> gpu_code;
   std::vector<BadGemm> bad_gemms;
   std::vector<Obstacle> obstacles;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "forensics/findings/releases.h"
 #include "forensics/findings/rules.h"
 #include "loader/files.h"
 
@@ -47,13 +48,8 @@ std::string architectures(const GpuCode& code) {
 
 Fix newer_stack(const Facts& facts, int gpu, Fit fit) {
   const bool is_tensorflow_1 = facts.framework && facts.framework->version.starts_with("1.");
-  if (fit == Fit::kKnownToFail && is_tensorflow_1 && gpu / 10 == 8) {
-    return {
-        "pip install nvidia-pyindex && pip install nvidia-tensorflow==1.15.5+nv22.01 "
-        "'protobuf<3.21'",
-        {},
-        "in a new environment with Python 3.8; this is TensorFlow 1.15 built for CUDA 11"};
-  }
+  if (fit == Fit::kKnownToFail && is_tensorflow_1 && gpu / 10 == 8)
+    return tensorflow_1_for_cuda_11();
   return {
       fmt::format("install a build of the framework and its CUDA libraries that has code for sm_{}",
                   gpu),

@@ -80,15 +80,6 @@ Finding not_installed(const Facts& facts, const MissingList& list) {
   return finding;
 }
 
-Finding no_driver(const MissingList& list) {
-  Finding finding =
-      about_missing("driver-missing", list, "part of NVIDIA's driver, which is not here");
-  finding.fixes.push_back(
-      {"run on a node with a GPU; in a container, add --gpus all (Docker) or --nv (Apptainer)",
-       {}});
-  return finding;
-}
-
 Finding cpu_fallback(const Facts& facts, const std::string& cause) {
   Finding finding;
   finding.id = "cpu-fallback";
@@ -125,7 +116,9 @@ void find_missing_libraries(const Facts& facts, std::vector<Finding>& findings) 
   const size_t first = findings.size();
   if (!absent.empty()) findings.push_back(not_installed(facts, absent));
   if (!elsewhere.empty()) findings.push_back(off_path(facts, shortage, elsewhere));
-  if (!driver.empty()) findings.push_back(no_driver(driver));
+  if (!driver.empty())
+    findings.push_back(no_driver("TensorFlow cannot be imported without " + driver.front()->name +
+                                 ", part of NVIDIA's driver"));
   if (findings.size() > first && shortage.failed_import.empty())
     findings.push_back(cpu_fallback(facts, findings[first].id));
 }

@@ -54,4 +54,13 @@ bool needs_same_cudnn_minor(const Framework& framework, const Version& compiled)
   return compiled.major_part() < 7 || (release.has_minor() && !release.at_least(1, 8));
 }
 
+// Pinned, because the latest build needs CUDA 12.
+Fix tensorflow_1_for_cuda_11() {
+  return {
+      "pip install nvidia-pyindex && pip install nvidia-tensorflow==1.15.5+nv22.01 'protobuf<3.21'",
+      {},
+      "in a new environment with Python 3.8; this is TensorFlow 1.15 built for CUDA 11, and needs "
+      "no root"};
+}
+
 }  // namespace tfguard

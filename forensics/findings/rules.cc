@@ -24,8 +24,9 @@ void blame_the_gpu(std::vector<Finding>& findings) {
 
 std::vector<Finding> find_all(const Facts& facts) {
   // In the order in which one fault leads to another.
-  constexpr std::array kRules = {find_damaged_libraries, find_missing_libraries, find_gpu_misfits,
-                                 find_cudnn_mismatches,  find_bad_gemms,         find_unchecked};
+  constexpr std::array kRules = {find_damaged_libraries, find_driver_faults, find_missing_libraries,
+                                 find_mixtures,          find_gpu_misfits,   find_cudnn_mismatches,
+                                 find_bad_gemms,         find_unchecked};
   std::vector<Finding> findings;
   for (const auto rule : kRules) rule(facts, findings);
   blame_the_gpu(findings);

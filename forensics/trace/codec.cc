@@ -13,7 +13,7 @@ using Json = nlohmann::ordered_json;
 
 // In the order of Fact's alternatives.
 constexpr auto kKinds = words("process", "framework", "library", "driver", "bad_gemm", "obstacle",
-                              "ending", "gpu_code", "shortage");
+                              "ending", "gpu_code", "shortage", "start_failure");
 static_assert(kKinds.size() == std::variant_size_v<Fact>);
 
 // Each list serves both directions. A member's name is its key in stored traces.
@@ -33,7 +33,7 @@ void fields(auto visit, Copy& value) { FIELD(path); FIELD(version); FIELD(found_
 void fields(auto visit, Library& value) {
   FIELD(id); FIELD(state); FIELD(name); FIELD(requested_by); FIELD(soname); FIELD(path);
   FIELD(version); FIELD(found_by); FIELD(other_copies); FIELD(searched); FIELD(loader_message);
-  FIELD(damaged_file); FIELD(damage);
+  FIELD(damaged_file); FIELD(damage); FIELD(version_on_disk);
 }
 void fields(auto visit, MissingLibrary& value) {
   FIELD(name); FIELD(requested_by); FIELD(elsewhere); FIELD(other_versions);
@@ -46,6 +46,10 @@ void fields(auto visit, GpuCode& value) {
 }
 void fields(auto visit, Device& value) { FIELD(name); FIELD(compute_capability); }
 void fields(auto visit, Driver& value) { FIELD(cuda); FIELD(devices); }
+void fields(auto visit, StartFailure& value) {
+  FIELD(function); FIELD(library); FIELD(status); FIELD(driver_cuda); FIELD(kernel_module);
+  FIELD(driver_is_stub); FIELD(is_after_fork); FIELD(visible_devices);
+}
 void fields(auto visit, Operand& value) {
   FIELD(address); FIELD(type); FIELD(transpose); FIELD(leading_dimension); FIELD(stride);
 }

@@ -17,11 +17,14 @@ DriverApi DriverApi::bind(const DynamicView& library) {
   return api;
 }
 
+Version DriverApi::cuda_version() const {
+  int number = 0;
+  if (!cuDriverGetVersion || cuDriverGetVersion(&number) != CUDA_SUCCESS || number == 0) return {};
+  return {{number / 1000, number % 1000 / 10}};
+}
+
 Driver DriverApi::describe() const {
-  Driver driver;
-  if (int number = 0; cuDriverGetVersion && cuDriverGetVersion(&number) == CUDA_SUCCESS) {
-    driver.cuda = {{number / 1000, number % 1000 / 10}};
-  }
+  Driver driver{cuda_version(), {}};
   int count = 0;
   if (!cuDeviceGetCount || !cuDeviceGet || !cuDeviceGetName || !cuDeviceGetAttribute ||
       cuDeviceGetCount(&count) != CUDA_SUCCESS) {

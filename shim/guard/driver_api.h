@@ -44,6 +44,9 @@ struct DriverApi {
 
   static DriverApi bind(const DynamicView& library);
 
+  // The one question that a driver answers before it has started.
+  Version cuda_version() const;
+
   // Only after the job's own cuInit has succeeded.
   Driver describe() const;
   // kAnyDevice if it is not known.

@@ -28,12 +28,6 @@ constinit std::atomic<const DriverApi*> current_driver = nullptr;
 // The Session::generation() that first used CUDA, or 0.
 constinit std::atomic<uint32_t> cuda_generation = 0;
 
-// CUDA is undefined in the child of a process that has used it, and the results are the parent's.
-bool is_after_fork() {
-  const uint32_t user = cuda_generation;
-  return user != 0 && user != Session::generation();
-}
-
 bool note_cuda_in_use() {
   uint32_t none = 0;
   return cuda_generation == 0 &&
@@ -108,6 +102,16 @@ std::optional<Skip> launch_check(const GemmCall& call, std::optional<CUstream> s
 bool has_own_checks() { return has_checks_in_flight() && !is_after_fork(); }
 
 }  // namespace
+
+bool is_after_fork() {
+  const uint32_t user = cuda_generation;
+  return user != 0 && user != Session::generation();
+}
+
+Version driver_cuda_version() {
+  const DriverApi* driver = current_driver;
+  return driver ? driver->cuda_version() : Version();
+}
 
 void note_driver_loaded(const DriverApi& driver) {
   const DriverApi* none = nullptr;

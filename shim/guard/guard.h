@@ -11,6 +11,11 @@
 
 namespace tfguard {
 
+// CUDA is undefined in the child of a process that has used it, and the results are the parent's.
+bool is_after_fork();
+// Unknown if no driver is loaded.
+Version driver_cuda_version();
+
 void note_driver_loaded(const DriverApi& driver);
 void note_driver_unloaded(const DriverApi& driver);
 // The job's cuInit has succeeded. Returns true the first time.

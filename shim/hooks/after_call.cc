@@ -54,6 +54,27 @@ void after_driver_start(const DriverApi& api) {
   });
 }
 
+void after_failure(const Hook& hook, int32_t status) {
+  constexpr int32_t kInsufficientDriver = 35;
+  HookedLibrary& library = *hook.library;
+  if (hook.entry->role != Role::kInitialisesDriver &&
+      (library.family != Family::kCudart || status != kInsufficientDriver))
+    return;
+  // Once for each process: from then on, every call fails alike.
+  if (library.failed_to_start_in.exchange(Session::generation()) == Session::generation()) return;
+  StartFailure failure;
+  failure.function = hook.name;
+  failure.library = library.id;
+  failure.status = status;
+  failure.is_after_fork = is_after_fork();
+  failure.driver_cuda = driver_cuda_version();
+  Session::with([&](Session& session) {
+    survey_start_failure(session.facts(), failure);
+    session.record(failure);
+    session.review();
+  });
+}
+
 void after_success(const Hook& hook, const CallFrame& frame) {
   HookedLibrary& library = *hook.library;
   switch (hook.entry->role) {
@@ -116,6 +137,8 @@ void after_call(const Hook& hook, const CallFrame& frame, int32_t thread) noexce
       after_gemm(hook, frame, thread, status);
     } else if (status == 0) {
       after_success(hook, frame);
+    } else {
+      after_failure(hook, status);
     }
     collect_oldest_checks();
   } catch (...) {  // Out of memory, most likely. The job must go on.

@@ -24,6 +24,7 @@ HookedLibrary::HookedLibrary(const link_map& map, const Library& library)
     const ThunkTarget& target = target_of(number);
     Hook& hook = hooks[number];
     hook.function = target.function;
+    hook.name = target.name;
     hook.entry = &entry_point(target.name);
     hook.library = this;
     hook.returns_status = returns_status(
@@ -41,8 +42,8 @@ HookedLibrary::~HookedLibrary() {
 void number_in_trace(ThunkNumber thunk) noexcept {
   Session::with([thunk](Session& session) {
     Hook& hook = hooks[thunk];
-    const uint32_t number = session.trace().function_number(target_of(thunk).name, hook.library->id,
-                                                            hook.returns_status);
+    const uint32_t number =
+        session.trace().function_number(hook.name, hook.library->id, hook.returns_status);
     hook.trace_number = uint64_t{Session::generation()} << 32 | number;
   });
 }

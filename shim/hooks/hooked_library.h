@@ -32,6 +32,7 @@ class HookedLibrary {
   // The version as it has told the job so far: major, minor and patch, each -1 until asked for.
   std::array<std::atomic<int>, 3> answered = {-1, -1, -1};
   std::atomic<uint64_t> answered_number = 0;
+  std::atomic<uint32_t> failed_to_start_in = 0;  // A Session::generation().
 
  private:
   Redirection redirection_;
@@ -40,6 +41,7 @@ class HookedLibrary {
 // What a thunk stands for.
 struct Hook {
   void* function = nullptr;
+  const char* name = nullptr;
   const EntryPoint* entry = nullptr;
   HookedLibrary* library = nullptr;
   bool returns_status = false;

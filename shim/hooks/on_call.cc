@@ -70,7 +70,8 @@ void* tfguard_on_call(ThunkNumber number, CallFrame* frame) {
   if (!function) return hook.function;
   self.outermost = frame;
   call_and_record(hook, *function, *frame);
-  if (role != Role::kPlain || has_checks_in_flight()) after_call(hook, *frame, self.lane.thread);
+  if (role != Role::kPlain || hook.status_in(*frame) != 0 || has_checks_in_flight())
+    after_call(hook, *frame, self.lane.thread);
   self.outermost = nullptr;
   return nullptr;
 }

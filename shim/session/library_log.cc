@@ -171,6 +171,7 @@ uint32_t LibraryLog::note_load(const ObjectList::Entry& entry, const DlopenReque
   library.path = real_path(entry.object.path);
   if (library.path.empty()) library.path = entry.object.path;  // Deleted since.
   library.version = library_version(library.path);
+  library.version_on_disk = library.version.number;
 
   // Where the model and the loader disagree, the loader is right and the reason is unknown.
   const std::vector<Place> files = model.find(name, requesters).files;

@@ -1,9 +1,11 @@
 #include "shim/session/survey.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "loader/elf_file.h"
 #include "loader/files.h"
+#include "loader/machine_code.h"
 #include "loader/usual_places.h"
 #include "shim/session/this_process.h"
 
@@ -46,6 +48,18 @@ void survey_gpu_code(Session& session) {
     const auto is_listed = [&](const GpuCode& code) { return code.path == path; };
     if (std::none_of(facts.gpu_code.begin(), facts.gpu_code.end(), is_listed))
       session.record(read_gpu_code(path));
+  }
+}
+
+void survey_start_failure(const Facts& facts, StartFailure& failure) {
+  if (const char* visible = std::getenv("CUDA_VISIBLE_DEVICES")) failure.visible_devices = visible;
+  failure.kernel_module = Version::parse(read_file("/sys/module/nvidia/version").value_or(""));
+  for (const Library& library : facts.libraries) {
+    if (library.family() != Family::kDriver || library.path.empty()) continue;
+    // A stub's functions only return an error.
+    const ElfFile file(library.path);
+    failure.driver_is_stub = constant_returned_by(file.symbol_bytes({"cuInit"})).value_or(0) != 0;
+    return;
   }
 }
 

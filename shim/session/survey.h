@@ -11,6 +11,9 @@ namespace tfguard {
 // Lists the GPU code of the framework and each loaded library, once a device is known.
 void survey_gpu_code(Session& session);
 
+// Adds what the files and the environment say about it.
+void survey_start_failure(const Facts& facts, StartFailure& failure);
+
 // Files called `name` in the usual places.
 std::vector<Copy> copies_in_usual_places(const Facts& facts, const std::string& name);
 

@@ -1,0 +1,120 @@
+// Why CUDA does not start, and libraries that do not belong together.
+
+#include <sys/wait.h>
+
+#include "tests/sim/client.h"
+#include "tests/support/linking_test.h"
+
+namespace tfguard::test {
+namespace {
+
+using DriverFaults = LinkingTest;
+
+JOB(count_devices) {
+  const auto count = sim::find<int(int*)>(sim::load("libcudart.so.11.0"), "cudaGetDeviceCount");
+  int devices = 0;
+  count(&devices);
+  count(&devices);
+}
+
+TEST_F(DriverFaults, OneInsufficientDriverMessageIsToldApart) {
+  env["SIM_FAIL"] = "cudaGetDeviceCount=35";
+  EXPECT_EQ(count_of("error driver-missing", run(job("count_devices")).err), 1);
+
+  env["LD_PRELOAD"] = built("sim/driver-8.0/libcuda.so.1");
+  EXPECT_THAT(run(job("count_devices")).err,
+              HasSubstr("driver-too-old: the job needs CUDA 11.2, but the driver is for CUDA 8.0"));
+  EXPECT_THAT(finding_ids(), ElementsAre("driver-too-old"));
+
+  env["LD_PRELOAD"] = built("sim/driver-12.4/libcuda.so.1");
+  run(job("count_devices"));
+  EXPECT_THAT(finding_ids(), IsEmpty()) << "this driver is new enough, whatever cudart says";
+}
+
+TEST_F(DriverFaults, AStubIsNamedAndTheFixFindsTheRealDriver) {
+  link_library("stubs/libcuda.so.1",
+               {"-Wl,-z,noexecstack", write("stub.s",
+                                            ".globl cuInit\n.type cuInit, @function\ncuInit: mov "
+                                            "$-1, %eax\nret\n.size cuInit, 6\n")});
+  env["LD_LIBRARY_PATH"] = path("stubs") + ":" + env["LD_LIBRARY_PATH"];
+  run(job("count_devices"));
+  ASSERT_THAT(finding_ids(), ElementsAre("driver-stub"));
+  env["LD_LIBRARY_PATH"] = report()["findings"][0]["fixes"][0]["env"]["LD_LIBRARY_PATH"];
+  run(job("count_devices"));
+  EXPECT_THAT(finding_ids(), IsEmpty());
+}
+
+JOB(start_driver) {
+  const auto start = sim::find<int(int)>(sim::load("libcuda.so.1"), "cuInit");
+  if (!arguments.empty()) setenv("CUDA_VISIBLE_DEVICES", arguments[0].c_str(), 1);
+  start(0);
+}
+
+TEST_F(DriverFaults, AFailedStartIsJudgedByItsStatusAndWhatTheJobCouldSee) {
+  const std::tuple<const char*, Words, Words> cases[] = {{"803", {}, {"driver-mismatch"}},
+                                                         {"804", {}, {"driver-mismatch"}},
+                                                         {"34", {}, {"driver-stub"}},
+                                                         {"100", {"3"}, {"gpu-hidden"}},
+                                                         {"100", {"-1"}, {}},
+                                                         {"100", {""}, {}},
+                                                         {"100", {}, {}}};
+  for (const auto& [status, visible, expected] : cases) {
+    env["SIM_FAIL"] = std::string("cuInit=") + status;
+    run(job("start_driver", visible));
+    EXPECT_EQ(finding_ids(), expected) << status;
+  }
+}
+
+JOB(start_driver_again_in_a_child) {
+  start_driver_job({});
+  if (fork() == 0) {
+    setenv("SIM_FAIL", "cuInit=3", 1);
+    start_driver_job({});
+  }
+  wait(nullptr);
+}
+
+TEST_F(DriverFaults, AStartAfterForkIsBlamedOnTheFork) {
+  run(job("start_driver_again_in_a_child"));
+  EXPECT_THAT(processes()[0]["findings"], IsEmpty());
+  EXPECT_THAT(column(processes()[1]["findings"], "id"), ElementsAre("cuda-after-fork"));
+}
+
+TEST_F(DriverFaults, ADriverRunsEveryMinorOfItsMajorButNoLaterMajor) {
+  env["LD_PRELOAD"] = link_library("site/tensorflow/libtensorflow_framework.so.2");
+  for (const auto& [cuda, findings] : {std::pair{"12.9", 0}, {"13.0", 1}}) {
+    write("site/tensorflow/python/platform/build_info.py",
+          std::string("{'cuda_version': '") + cuda + "'}");
+    EXPECT_EQ(count_of("error driver-too-old", run(job("start_driver")).err), findings) << cuda;
+  }
+}
+
+using Mixtures = LinkingTest;
+
+TEST_F(Mixtures, ACublasLtOfAnotherReleaseGetsAFixThatWorks) {
+  link(copy(built("sim/cuda-11.2/libcublasLt.so.11"), "other/libcublasLt.so.11.11.3.6"),
+       "other/libcublasLt.so.11");
+  env["LD_LIBRARY_PATH"] = path("other") + ":" + env["LD_LIBRARY_PATH"];
+  const Words command = {link_program("main"), "libcublas.so.11"};
+  EXPECT_THAT(
+      run(command).err,
+      HasSubstr("libcublas.so.11 is version 11.4.1.1043, but its libcublasLt.so.11 is 11.11.3.6"));
+  env["LD_LIBRARY_PATH"] = report()["findings"][0]["fixes"][0]["env"]["LD_LIBRARY_PATH"];
+  run(command);
+  EXPECT_THAT(finding_ids(), IsEmpty());
+}
+
+TEST_F(Mixtures, ALinkUnderAnotherVersionsNameIsOnlyARisk) {
+  const std::string program = link_program("main");
+  env["LD_LIBRARY_PATH"] = path("lib");
+  for (const auto& [name, findings] : {std::pair{"libcudart.so.10.1", 1},
+                                       {"libcudart.so", 0},
+                                       {"libcudart.so.11.2", 0},
+                                       {"libcudart.so.11", 0}}) {
+    link(built("sim/cuda-11.2/libcudart.so.11.0"), std::string("lib/") + name);
+    EXPECT_EQ(count_of("warning library-misnamed", run({program, name}).err), findings) << name;
+  }
+}
+
+}  // namespace
+}  // namespace tfguard::test
