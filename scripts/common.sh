@@ -27,9 +27,10 @@ quietly() {
 }
 
 build_targets() {
-  if [[ ! -f $build/CMakeCache.txt ]]; then
+  # A configuration that failed, for want of a package, leaves a cache but nothing to build.
+  if [[ ! -f $build/build.ninja && ! -f $build/Makefile ]]; then
     say "Building in $build, which takes a minute or two the first time."
-    quietly cmake -S "$root" -B "$build" -G Ninja
+    CMAKE_GENERATOR=Ninja quietly cmake -S "$root" -B "$build"
   fi
   quietly cmake --build "$build" --parallel "$(nproc)" --target "$@"
 }

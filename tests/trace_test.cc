@@ -8,6 +8,7 @@
 #include <random>
 
 #include "forensics/facts/text.h"
+#include "forensics/trace/codec.h"
 #include "forensics/trace/folder.h"
 #include "forensics/trace/format.h"
 #include "loader/files.h"
@@ -229,6 +230,25 @@ TEST_F(Traces, AFolderThatTheUserNamedIsNeverPruned) {
   env["TFGUARD_KEEP"] = "0";
   for (int i = 0; i < 3; ++i) run(job("work_then_end"));
   EXPECT_THAT(traces_in(path("mine")), SizeIs(3));
+}
+
+// The kinds of fact that the stored trace lacks.
+TEST(StoredFacts, OfFormat1LoseNoField) {
+  for (const char* line :
+       {R"({"obstacle":{"what":"w"}})",
+        R"({"gpu_code":{"path":"/p","cubins":[70],"exact_cubins":[90],"ptx":[70]}})",
+        R"({"shortage":{"failed_import":"/m","libraries":[{"name":"n","requested_by":"/r",)"
+        R"("elsewhere":null,"other_versions":null}],"library_path_now":"/l"}})",
+        R"({"start_failure":{"function":"cuInit","library":1,"status":803,"driver_cuda":"12.4",)"
+        R"("kernel_module":"470.82","driver_is_stub":true,"is_after_fork":true,)"
+        R"("visible_devices":"3"}})"}) {
+    const std::optional<Fact> fact = decode_fact(line);
+    ASSERT_TRUE(fact) << line;
+    Json again = Json::parse(encode_fact(*fact)).flatten();
+    const Json stored = Json::parse(line).flatten();
+    for (const auto& field : stored.items())
+      EXPECT_EQ(again[field.key()], field.value()) << field.key();
+  }
 }
 
 TEST(StoredText, KeepsAnyBytes) {
