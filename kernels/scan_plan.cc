@@ -16,7 +16,7 @@ constexpr uint64_t kMostThreads = 1 << 20;
 // Eight lanes read one whole 128-byte line.
 constexpr uint64_t kLanesPerLine = 8;
 
-uint32_t floor_log2(uint64_t value) { return static_cast<uint32_t>(std::bit_width(value | 1)) - 1; }
+uint32_t floor_log2(uint64_t value) { return 63 - __builtin_clzll(value | 1); }
 
 // Makes the runs as long as the memory layout allows. Element indices stay as they were.
 ScanParameters describe_output(const Gemm& gemm) {
