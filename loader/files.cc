@@ -76,6 +76,11 @@ bool is_folder(const std::string& path) {
   return stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
 
+bool is_pipe(const std::string& path) {
+  struct stat status {};
+  return stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
 bool is_readable(const std::string& path) { return access(path.c_str(), R_OK) == 0; }
 
 bool exceeds_file_limit(uint64_t bytes) {

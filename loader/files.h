@@ -47,6 +47,7 @@ std::string working_folder();
 std::string this_executable();
 
 bool is_folder(const std::string& path);
+bool is_pipe(const std::string& path);
 // 0 if there is no such file.
 uint64_t file_size(const std::string& path);
 bool is_readable(const std::string& path);

@@ -96,6 +96,32 @@ TEST_F(Command, ReportNamesAnUnreadableTraceAndGoesOn) {
   EXPECT_THAT(outcome.out, HasSubstr("1 of 1 GEMMs checked"));
 }
 
+TEST_F(Command, WithRedactAnUnreadableTraceIsNeverNamed) {
+  run(job("work_then_end"));
+  write("traces/secret.tfguard", "junk");
+  for (const Words& arguments : {Words{"report", "--redact"},
+                                 {"export", "--redact"},
+                                 {"report", "--redact", path("traces")}}) {
+    const Outcome outcome = tfguard(arguments);
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_EQ(outcome.err, "tfguard: a trace cannot be read; without --redact, this names it\n");
+  }
+}
+
+TEST_F(Command, ATraceCanComeFromASlowPipe) {
+  env["SIM_POISON"] = "nan";
+  run(job("work_then_end"));
+  const auto piped_to = [&](const std::string& command) {
+    return run_unguarded({"sh", "-c", "(sleep 0.1; cat traces/*) | $0 " + command + " /dev/stdin",
+                          built("tfguard")});
+  };
+  const Outcome outcome = piped_to("report");
+  EXPECT_EQ(std::tuple(outcome.status, outcome.err), std::tuple(1, ""));
+  EXPECT_THAT(outcome.out, HasSubstr("error nonfinite-output"));
+  EXPECT_EQ(count_of(R"("event":"call")", piped_to("export").out), 6);
+  EXPECT_EQ(piped_to("diff traces").status, 0);
+}
+
 TEST_F(Command, AMistakeGetsOneLineThatNamesIt) {
   const std::tuple<Words, int, const char*> mistakes[] = {
       {{}, 2, "expected one of run, report, doctor"},

@@ -23,9 +23,14 @@ void add_export_command(CLI::App& app);
 void add_explain_command(CLI::App& app);
 void add_path_command(CLI::App& app);
 
-// The command cannot do its work. Its text names the cause, unless that has been done.
+// The command cannot do its work. Its text names the cause.
 struct Refusal : std::runtime_error {
   using std::runtime_error::runtime_error;
+};
+
+// The causes are on stderr already.
+struct ExplainedRefusal : Refusal {
+  ExplainedRefusal() : Refusal("see above") {}
 };
 
 void complain(const std::string& message);

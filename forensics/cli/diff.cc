@@ -20,7 +20,7 @@ struct DiffOptions {
 
 Side side_of(const std::string& path, bool redacts) {
   Side side;
-  if (is_folder(path) ? is_present(path + "/bin") : !is_trace(path)) {
+  if (is_folder(path) ? is_present(path + "/bin") : !is_pipe(path) && !is_trace(path)) {
     for (const ProcessReport& report : diagnose(predict(path, {}), redacts)) side.add(report);
   } else {
     TraceSet({{path}, "", redacts})

@@ -78,8 +78,10 @@ int run_command_line(int argc, char** argv) {
 int main(int argc, char** argv) {
   try {
     return tfguard::run_command_line(argc, argv);
+  } catch (const tfguard::ExplainedRefusal&) {
+    return tfguard::kCannotWork;
   } catch (const std::exception& error) {
-    if (*error.what() != '\0') tfguard::complain(error.what());
+    tfguard::complain(error.what());
     return tfguard::kCannotWork;
   }
 }

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <fstream>
 #include <future>
-#include <span>
 
 #include "forensics/cli/commands.h"
 #include "forensics/cli/terminal.h"
@@ -40,23 +40,23 @@ bool belong_together(const Kin& a, const Kin& b) {
   return is_parent(a, b.process) || is_parent(b, a.process);
 }
 
-// The newest process, and those of the same job or the same family.
+// The newest process, those of the same job or the same family, and any that cannot be told.
 std::vector<std::string> of_latest_job(const std::vector<std::string>& paths) {
   std::vector<Kin> all;
+  std::vector<std::string> chosen;
   for (const std::string& path : paths) {
     try {
       Facts facts = read_trace(path).facts;
       facts.process.environment.clear();
       all.push_back({path, std::move(facts.process), facts.ending});
-    } catch (const UnreadableTrace& error) {
-      complain(error.what());
+    } catch (const UnreadableTrace&) {
+      chosen.push_back(path);
     }
   }
-  if (all.empty()) throw Refusal("");
+  if (all.empty()) return chosen;
   std::sort(all.begin(), all.end(), [](const Kin& a, const Kin& b) {
     return a.process.start_unix_ns > b.process.start_unix_ns;
   });
-  std::vector<std::string> chosen;
   auto others = all.begin() + 1;
   for (auto member = all.begin(); member != others; ++member) {
     others = std::partition(others, all.end(),
@@ -68,12 +68,12 @@ std::vector<std::string> of_latest_job(const std::vector<std::string>& paths) {
 }
 
 std::vector<std::string> traces_of_folder(const std::string& folder) {
-  std::vector<std::string> paths = traces_in(folder);
-  // As where each user or each job has a folder of its own.
+  std::vector<std::string> paths;
   const std::string within = folder + "/";
   for (const std::string& name : list_folder(folder)) {
-    if (name.ends_with(kTraceSuffix)) continue;
-    const std::vector<std::string> below = traces_in(within + name);
+    // Each user or each job may have a folder of its own.
+    const std::vector<std::string> below =
+        name.ends_with(kTraceSuffix) ? std::vector{within + name} : traces_in(within + name);
     paths.insert(paths.end(), below.begin(), below.end());
   }
   if (!paths.empty()) return paths;
@@ -96,6 +96,16 @@ std::vector<std::string> paths_of(const Selection& selection) {
   return paths;
 }
 
+// Unlike read_file, this waits for the writer.
+std::string drain(const std::string& pipe) {
+  std::ifstream stream(pipe, std::ios::binary);
+  if (!stream) throw Refusal("cannot read " + pipe + ": " + errno_text(errno));
+  std::string bytes(sizeof(TraceImage), '\0');
+  stream.read(bytes.data(), static_cast<std::streamsize>(bytes.size()));
+  bytes.resize(static_cast<size_t>(stream.gcount()));
+  return bytes;
+}
+
 ProcessReport judged(Trace trace, bool redacts) {
   const Process& process = trace.facts.process;
   if (!trace.is_closed && !trace.facts.exit && is_running_here(process)) {
@@ -108,7 +118,9 @@ ProcessReport judged(Trace trace, bool redacts) {
   return {std::move(trace), std::move(findings)};
 }
 
-struct Reading {
+}  // namespace
+
+struct TraceSet::Reading {
   std::string path;
   bool is_readable = false;
   std::optional<ProcessReport> process;  // Unless it is of another job.
@@ -116,34 +128,44 @@ struct Reading {
   std::vector<std::string> complaints;
 };
 
-Reading read_one(const std::string& path, const Selection& selection,
-                 const TraceSet::Render& render) {
+TraceSet::TraceSet(Selection selection)
+    : selection_(std::move(selection)), paths_(paths_of(selection_)) {
+  for (const std::string& path : selection_.paths) {
+    if (is_pipe(path) && !piped_.contains(path)) piped_[path] = drain(path);
+  }
+}
+
+Trace TraceSet::load(const std::string& path) const {
+  const auto piped = piped_.find(path);
+  return piped == piped_.end() ? read_latest_of_trace(path) : parse_trace(path, piped->second);
+}
+
+TraceSet::Reading TraceSet::read_one(const std::string& path, const Render& render) const {
   Reading reading;
   reading.path = path;
   try {
-    Trace trace = read_latest_of_trace(path);
+    Trace trace = load(path);
     reading.is_readable = true;
-    if (!selection.job.empty() && trace.facts.process.job != selection.job) return reading;
+    if (!selection_.job.empty() && trace.facts.process.job != selection_.job) return reading;
     const ProcessReport& process =
-        reading.process.emplace(judged(std::move(trace), selection.redacts));
+        reading.process.emplace(judged(std::move(trace), selection_.redacts));
     for (const std::string& gap : process.trace.gaps)
       reading.complaints.push_back(process.trace.path + ": " + gap);
     if (render) reading.rendered = render(process);
   } catch (const UnreadableTrace& error) {
-    reading.complaints.emplace_back(selection.redacts
+    reading.complaints.emplace_back(selection_.redacts
                                         ? "a trace cannot be read; without --redact, this names it"
                                         : error.what());
   }
   return reading;
 }
 
-std::vector<Reading> read_together(std::span<const std::string> paths, const Selection& selection,
-                                   const TraceSet::Render& render) {
+std::vector<TraceSet::Reading> TraceSet::read_together(std::span<const std::string> paths,
+                                                       const Render& render) const {
   std::vector<Reading> readings(paths.size());
   std::atomic<size_t> next = 0;
   const auto work = [&] {
-    for (size_t i = 0; (i = next++) < paths.size();)
-      readings[i] = read_one(paths[i], selection, render);
+    for (size_t i = 0; (i = next++) < paths.size();) readings[i] = read_one(paths[i], render);
   };
   // Deferred if no thread can be had.
   std::vector<std::future<void>> helpers(std::min(paths.size() - 1, kHelpers));
@@ -153,18 +175,12 @@ std::vector<Reading> read_together(std::span<const std::string> paths, const Sel
   return readings;
 }
 
-}  // namespace
-
-TraceSet::TraceSet(Selection selection)
-    : selection_(std::move(selection)), paths_(paths_of(selection_)) {}
-
 void TraceSet::for_each(const Visit& visit, const Render& render) {
   Progress progress(paths_.size());
   bool has_read_one = false;
   for (size_t first = 0; first < paths_.size(); first += kBatch) {
-    for (const Reading& reading :
-         read_together(std::span(paths_).subspan(first, std::min(kBatch, paths_.size() - first)),
-                       selection_, render)) {
+    for (const Reading& reading : read_together(
+             std::span(paths_).subspan(first, std::min(kBatch, paths_.size() - first)), render)) {
       progress.advance();
       has_read_one |= reading.is_readable;
       if (!reading.complaints.empty()) progress.clear();
@@ -175,15 +191,15 @@ void TraceSet::for_each(const Visit& visit, const Render& render) {
       if (visit) visit(*reading.process, reading.rendered);
     }
   }
-  if (visited_.empty())
-    throw Refusal(has_read_one ? "no trace belongs to job " + selection_.job : "");
+  if (!has_read_one) throw ExplainedRefusal();
+  if (visited_.empty()) throw Refusal("no trace belongs to job " + selection_.job);
 }
 
 std::vector<ProcessReport> TraceSet::worth_showing() const {
   std::vector<ProcessReport> shown;
   for (const size_t index : overview_.worth_showing()) {
     try {
-      shown.push_back(judged(read_latest_of_trace(visited_[index]), selection_.redacts));
+      shown.push_back(judged(load(visited_[index]), selection_.redacts));
     } catch (const UnreadableTrace&) {
       continue;  // Pruned since. The overview still has it.
     }

@@ -3,6 +3,8 @@
 // Choosing and reading the traces that a command is about.
 
 #include <functional>
+#include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -37,8 +39,16 @@ class TraceSet {
   std::vector<ProcessReport> worth_showing() const;
 
  private:
+  struct Reading;
+
+  Trace load(const std::string& path) const;
+  Reading read_one(const std::string& path, const Render& render) const;
+  std::vector<Reading> read_together(std::span<const std::string> paths,
+                                     const Render& render) const;
+
   Selection selection_;
   std::vector<std::string> paths_;
+  std::map<std::string, std::string> piped_;  // By path, since a pipe can be read only once.
   std::vector<std::string> visited_;
   Overview overview_;
 };

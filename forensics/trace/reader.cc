@@ -21,8 +21,6 @@
 namespace tfguard {
 namespace {
 
-constexpr std::string_view kCallsAreMissing = "the latest calls and counts are missing";
-
 Coverage read_coverage(const TraceHeader& header) {
   Coverage coverage;
   coverage.checked = header.checked;
@@ -114,56 +112,37 @@ struct Unmap {
   void operator()(TraceImage* image) const { munmap(image, sizeof *image); }
 };
 
-// What the file lacks is left as zeros, which everywhere mean "nothing here". Those of a fresh
+// What a trace lacks is left as zeros, which everywhere mean "nothing here". Those of a fresh
 // mapping cost nothing until they are touched.
-std::unique_ptr<TraceImage, Unmap> load_image(const std::string& path, size_t& size) {
+std::unique_ptr<TraceImage, Unmap> blank_image() {
   void* const memory =
       mmap(nullptr, sizeof(TraceImage), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) throw std::bad_alloc();
-  std::unique_ptr<TraceImage, Unmap> image(static_cast<TraceImage*>(memory));
-  try {
-    const auto file = FileDescriptor::open_for_reading(path);
-    if (!file) throw std::system_error(errno, std::generic_category());
-    size = std::min<uint64_t>(file_size(path), sizeof(TraceImage));
-    read_used_parts(file, *image);
-  } catch (const std::system_error& error) {
-    throw UnreadableTrace(fmt::format("cannot read {}: {}", path, error.code().message()));
-  }
+  return std::unique_ptr<TraceImage, Unmap>(static_cast<TraceImage*>(memory));
+}
+
+void refuse_if_foreign(const std::string& path, const TraceHeader& header, size_t size) {
   if (size == 0) throw UnreadableTrace(path + " is empty");
-  if (image->header.magic != kTraceMagic) throw UnreadableTrace(path + " is not a tfguard trace");
-  if (image->header.format > kTraceFormat) {
+  if (header.magic != kTraceMagic) throw UnreadableTrace(path + " is not a tfguard trace");
+  if (header.format > kTraceFormat) {
     throw UnreadableTrace(
         fmt::format("{} has trace format {}, but this tfguard reads up to {}: upgrade tfguard",
-                    path, image->header.format, kTraceFormat));
+                    path, header.format, kTraceFormat));
   }
+}
+
+// The image has `size` bytes of the trace.
+Trace interpret(const std::string& path, TraceImage& image, size_t size) {
+  const TraceHeader& header = image.header;
+  refuse_if_foreign(path, header, size);
   // A record that the cut runs through would otherwise pass for a whole one.
   if (const size_t rings = offsetof(TraceImage, rings); size > rings) {
     const size_t torn = (size - rings) % sizeof(CallRecord);
-    std::memset(reinterpret_cast<char*>(image.get()) + size - torn, 0, torn);
+    std::memset(reinterpret_cast<char*>(&image) + size - torn, 0, torn);
   }
-  return image;
-}
-
-}  // namespace
-
-Activity read_activity(const TraceImage& image) {
-  Activity activity;
-  activity.coverage = read_coverage(image.header);
-  activity.tallies.assign(image.header.tallies.begin(), image.header.tallies.end());
-  activity.functions = read_functions(image);
-  activity.bad_outputs = {image.header.bad_span_ns,
-                          {image.header.bad_outputs.begin(), image.header.bad_outputs.end()}};
-  activity.calls = read_calls(image, activity.functions.size());
-  return activity;
-}
-
-Trace read_trace(const std::string& path) {
-  size_t size = 0;
-  const auto image = load_image(path, size);
-  const TraceHeader& header = image->header;
   Trace trace{path, {}, header.is_closed != 0, header.has_findings != 0, {}};
-  const size_t damaged = read_facts(*image, trace.facts);
-  trace.facts.activity = read_activity(*image);
+  const size_t damaged = read_facts(image, trace.facts);
+  trace.facts.activity = read_activity(image);
 
   const bool is_cut = size < sizeof(TraceImage);
   if (trace.facts.process.pid == 0 && (is_cut || damaged == 0)) {
@@ -181,11 +160,45 @@ Trace read_trace(const std::string& path) {
         fmt::format("the trace was full, and lacks {}", counted(header.dropped_facts, "record")));
   }
   if (header.is_mapped == 0 && !trace.is_closed) {
-    trace.gaps.push_back(std::string(kCallsAreMissing) +
-                         ": on this file system they are saved only with a finding and at exit, "
-                         "but the job's node may still have them");
+    trace.gaps.emplace_back(
+        "the latest calls and counts are missing: on this file system they are saved only with a "
+        "finding and at exit, but the job's node may still have them");
   }
   return trace;
+}
+
+Trace read_trace_file(const std::string& path, bool is_local_copy) {
+  const auto image = blank_image();
+  try {
+    const auto file = FileDescriptor::open_for_reading(path);
+    if (!file) throw std::system_error(errno, std::generic_category());
+    read_used_parts(file, *image);
+  } catch (const std::system_error& error) {
+    throw UnreadableTrace(fmt::format("cannot read {}: {}", path, error.code().message()));
+  }
+  // The flag speaks of the trace that it is a copy of.
+  if (is_local_copy) image->header.is_mapped = 1;
+  return interpret(path, *image, std::min<uint64_t>(file_size(path), sizeof(TraceImage)));
+}
+
+}  // namespace
+
+Activity read_activity(const TraceImage& image) {
+  Activity activity;
+  activity.coverage = read_coverage(image.header);
+  activity.tallies.assign(image.header.tallies.begin(), image.header.tallies.end());
+  activity.functions = read_functions(image);
+  activity.bad_outputs = {image.header.bad_span_ns,
+                          {image.header.bad_outputs.begin(), image.header.bad_outputs.end()}};
+  activity.calls = read_calls(image, activity.functions.size());
+  return activity;
+}
+
+Trace read_trace(const std::string& path) { return read_trace_file(path, false); }
+
+Trace parse_trace(const std::string& name, std::string_view bytes) {
+  const auto image = blank_image();
+  return interpret(name, *image, bytes.copy(reinterpret_cast<char*>(image.get()), sizeof *image));
 }
 
 Trace read_latest_of_trace(const std::string& path) {
@@ -193,11 +206,9 @@ Trace read_latest_of_trace(const std::string& path) {
   const std::optional<LocalCopy>& copy = trace.facts.local_copy;
   if (!copy || trace.is_closed || !is_readable(copy->path)) return trace;
   try {
-    Trace local = read_trace(copy->path);
+    Trace local = read_trace_file(copy->path, true);
     if (trace_name(local.facts.process) != trace_name(trace.facts.process)) return trace;
     local.path = path;
-    std::erase_if(local.gaps,
-                  [](const std::string& gap) { return gap.starts_with(kCallsAreMissing); });
     return local;
   } catch (const UnreadableTrace&) {
     return trace;

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "forensics/facts/facts.h"
@@ -29,6 +30,7 @@ struct UnreadableTrace : std::runtime_error {
 Trace read_trace(const std::string& path);
 // The same, but from its local copy if that is on this node.
 Trace read_latest_of_trace(const std::string& path);
+Trace parse_trace(const std::string& name, std::string_view bytes);
 
 Activity read_activity(const TraceImage& image);
 
