@@ -21,6 +21,8 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-ffunction-sections -fdata-sections -Wall -Wextra -Wshadow)
+# GCC would clear and copy a call's description with `rep`, which is a quarter of a check's cost.
+add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-mstringop-strategy=libcall>)
 option(TFGUARD_WERROR "Treat warnings as errors" OFF)
 if(TFGUARD_WERROR)
   add_compile_options(-Werror)

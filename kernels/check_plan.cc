@@ -155,7 +155,7 @@ std::array<size_t, kMostDimensions> memory_order(const Tensor& tensor) {
 
 }  // namespace
 
-CheckParameters plan_check(const Gemm& gemm, uint64_t turn) {
+[[gnu::flatten]] CheckParameters plan_check(const Gemm& gemm, uint64_t turn) {
   const Dimension inner = {gemm.c.is_row_major ? gemm.n : gemm.m, 1};
   const Dimension outer = {gemm.c.is_row_major ? gemm.m : gemm.n, gemm.c.leading_dimension};
   const Dimension batch = {gemm.pointer_arrays ? 1 : gemm.batch, gemm.c.stride};

@@ -49,9 +49,9 @@ double from_half(uint16_t bits) {
 }  // namespace
 
 Precision precision_of(ElementType type) {
-  constexpr std::array kByType = {Precision::kUnknown, Precision::kF16, Precision::kBf16,
-                                  Precision::kF32,     Precision::kF64, Precision::kF32,
-                                  Precision::kF64};
+  static constexpr std::array kByType = {Precision::kUnknown, Precision::kF16, Precision::kBf16,
+                                         Precision::kF32,     Precision::kF64, Precision::kF32,
+                                         Precision::kF64};
   return kByType[static_cast<size_t>(type)];
 }
 

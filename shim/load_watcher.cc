@@ -42,7 +42,10 @@ void LoadWatcher::end_request(ThreadKey thread, const std::string& message) {
 
   if (requests_.erase(thread) == 0) {
     const Library* driver = session_.facts().loaded(Family::kDriver);
-    const bool is_stub = driver && driver->name == request.name && is_stub_driver(driver->path);
+    const auto& failures = session_.facts().start_failures;
+    const bool is_stub =
+        driver && driver->name == request.name &&
+        std::any_of(failures.begin(), failures.end(), std::mem_fn(&StartFailure::driver_is_stub));
     if (receives_loads() && is_hooked(family_of(request.name)) && !is_stub) {
       session_.record_obstacle(
           request.name +

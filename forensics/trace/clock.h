@@ -33,11 +33,13 @@ class FastClock {
     return latest_ns_;
   }
 
+  uint64_t latest_ns() const { return latest_ns_; }
+
  private:
   static constexpr int kFractionBits = 32;
   static constexpr uint64_t kLongestHorizon = uint64_t{1} << 24;
 
-  [[gnu::noinline]] uint64_t adjust(const Reading& origin) {
+  [[gnu::noinline, gnu::cold]] uint64_t adjust(const Reading& origin) {
     last_ = read();
     const uint64_t ticks = std::max<uint64_t>(last_.ticks - origin.ticks, 1);
     // No further ahead than the rate has been measured over.

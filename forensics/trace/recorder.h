@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 
 #include "forensics/facts/activity.h"
@@ -11,12 +12,14 @@ namespace tfguard {
 // Writes calls and counters into a trace's image, from any thread, with no lock or system call.
 class Recorder {
  public:
-  // What a thread needs to write calls. The first threads each have a ring and counters to
-  // themselves, and so need no atomic additions. Later ones share the rest.
+  // Where a thread writes its calls. The first few lanes have one thread each at a time, and so
+  // need no atomic additions. Further threads share the rest.
   struct Lane {
     int32_t thread = 0;
-    uint32_t ring = 0;
-    uint32_t shard = 0;
+    bool is_shared = false;
+    uint64_t* counts = nullptr;
+    uint64_t* ring_head = nullptr;
+    CallRecord* ring = nullptr;
   };
   struct OpenCall {
     CallRecord* record = nullptr;
@@ -26,20 +29,30 @@ class Recorder {
   explicit Recorder(TraceImage& image) : image_(image), origin_(FastClock::read()) {}
 
   // Since the trace began, and never 0.
-  uint64_t now_ns() const {
-    return std::max(own_clock.now_ns(origin_), origin_.ns + 1) - origin_.ns;
-  }
+  uint64_t now_ns() const { return since_origin(own_clock.now_ns(origin_)); }
+  // What that last gave on this thread, such as the end of its latest call.
+  uint64_t latest_ns() const { return since_origin(own_clock.latest_ns()); }
 
-  Lane new_lane(int32_t thread) {
+  // Asks `has_ended` of other threads, to take over the lane of one.
+  Lane new_lane(int32_t thread, bool (*has_ended)(int32_t thread)) {
     const uint32_t number = add(image_.header.threads, 1U);
+    if (number < kOwnLanes) {
+      owners_[number] = thread;
+      return lane_at(thread, number, number);
+    }
+    for (uint32_t own = 0; own < kOwnLanes; ++own) {
+      int32_t owner = owners_[own];
+      if (owner != 0 && has_ended(owner) && owners_[own].compare_exchange_strong(owner, thread))
+        return lane_at(thread, own, own);
+    }
     const auto among = [&](uint32_t all) {
-      return number < kOwnLanes ? number : kOwnLanes + (number - kOwnLanes) % (all - kOwnLanes);
+      return kOwnLanes + (number - kOwnLanes) % (all - kOwnLanes);
     };
-    return {thread, among(kRings), among(kCountShards)};
+    return lane_at(thread, among(kRings), among(kCountShards));
   }
 
-  void count_call(Lane lane, uint32_t function) {
-    increment(image_.call_counts[lane.shard][function], lane);
+  static void count_call(const Lane& lane, uint32_t function) {
+    increment(lane.counts[function], lane);
   }
 
   void count_failure(uint32_t function, int32_t status) {
@@ -48,9 +61,8 @@ class Recorder {
   }
 
   // Written on entry, so that a call that never returns is in the trace.
-  OpenCall open_call(Lane lane, uint32_t function, uint64_t start_ns) {
-    const uint64_t position = increment(image_.header.ring_heads[lane.ring][0], lane);
-    CallRecord& record = image_.rings[lane.ring][position % kRingCalls];
+  static OpenCall open_call(const Lane& lane, uint32_t function, uint64_t start_ns) {
+    CallRecord& record = lane.ring[increment(*lane.ring_head, lane) % kRingCalls];
     store(record.start_ns, uint64_t{0});
     store(record.duration_ns, CallRecord::kInFlight);
     store(record.thread, lane.thread);
@@ -81,13 +93,21 @@ class Recorder {
   static constexpr uint32_t kOwnLanes = 8;
   [[gnu::tls_model("initial-exec")]] static constinit inline thread_local FastClock own_clock;
 
+  uint64_t since_origin(uint64_t ns) const { return std::max(ns, origin_.ns + 1) - origin_.ns; }
+
+  Lane lane_at(int32_t thread, uint32_t ring, uint32_t shard) {
+    return {thread, ring >= kOwnLanes, image_.call_counts[shard].data(),
+            image_.header.ring_heads[ring].data(), image_.rings[ring].data()};
+  }
+
   template <class T>
   static T add(T& counter, T amount) {
     return std::atomic_ref(counter).fetch_add(amount, std::memory_order_relaxed);
   }
   static uint64_t increment(uint64_t& counter) { return add(counter, uint64_t{1}); }
-  static uint64_t increment(uint64_t& counter, Lane lane) {
-    if (lane.ring >= kOwnLanes) return increment(counter);
+  static uint64_t increment(uint64_t& counter, const Lane& lane) {
+    if (lane.is_shared) [[unlikely]]
+      return increment(counter);
     const uint64_t old = std::atomic_ref(counter).load(std::memory_order_relaxed);
     store(counter, old + 1);
     return old;
@@ -99,6 +119,7 @@ class Recorder {
 
   TraceImage& image_;
   FastClock::Reading origin_;
+  std::array<std::atomic<int32_t>, kOwnLanes> owners_{};
 };
 
 }  // namespace tfguard

@@ -30,17 +30,17 @@ DriverError Checker::load(const DriverApi& driver) {
 
 Checker::Launch Checker::launch(const DriverApi& driver, const OutputCall& call,
                                 CheckParameters& plan, CUstream stream) {
-  const std::optional<ResultRing::Ticket> ticket = ring_.claim(call);
-  if (!ticket) return {true, {}};
+  const ResultRing::Check* const check = ring_.claim(call);
+  if (!check) return {true, {}};
 
-  plan.slot = (*ticket)->slot;
-  plan.sequence = (*ticket)->sequence;
+  plan.slot = check->slot;
+  plan.sequence = check->sequence;
   plan.result = results_on_device_ + plan.slot * sizeof(CheckResult);
 
   void* arguments = &plan;
   const CUresult status = driver.cuLaunchKernel(kernel_, blocks_of(plan), 1, 1, kBlockThreads, 1, 1,
                                                 0, stream, &arguments, nullptr);
-  if (status != CUDA_SUCCESS) ring_.release(*ticket);
+  if (status != CUDA_SUCCESS) ring_.release(check);
   return {false, {"cuLaunchKernel", status}};
 }
 

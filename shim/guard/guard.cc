@@ -26,7 +26,7 @@ bool note_cuda_in_use() {
          cuda_generation.compare_exchange_strong(none, Session::generation());
 }
 
-void report_obstacle(const char* consequence, DriverError error) {
+[[gnu::noinline]] void report_obstacle(const char* consequence, DriverError error) {
   // That is the job's fault to report, at its own next call.
   if (meaning_of(any_driver(), error.status) == Meaning::kFault) return;
   Session::with([&](Session& session) {
@@ -91,7 +91,7 @@ std::optional<uint64_t> turn_of(uint64_t ordinal, uint64_t every) {
   return later % every == 0 ? std::optional(kFirstCalls - 1 + later / every) : std::nullopt;
 }
 
-std::optional<Skip> launch_check(const OutputCall& call, std::optional<CUstream> stream) {
+std::optional<Skip> launch_check(const OutputCall& call, const std::optional<CUstream>& stream) {
   const Settings& settings = Session::started()->settings();
   if (!settings.checks_route(call.route)) return Skip::kDisabled;
   if (const auto skip = check_the_layout(call)) return skip;
@@ -160,7 +160,9 @@ void forget_contexts_on_current_device() {
   if (driver && !is_after_fork()) forget_contexts_on(driver->current_device());
 }
 
-void guard_output(const OutputCall& call, bool has_succeeded, std::optional<CUstream> stream) {
+// Flattened, since an optional that is returned through memory stalls the processor.
+[[gnu::flatten]] void guard_output(const OutputCall& call, bool has_succeeded,
+                                   const std::optional<CUstream>& stream) {
   Recorder& recorder = *Session::recorder();
   recorder.count_seen();
   if (const std::optional<Skip> skip =

@@ -27,7 +27,8 @@ void forget_contexts_on(CUdevice device);
 void forget_contexts_on_current_device();
 
 // Launches the check, or counts why it does not.
-void guard_output(const OutputCall& call, bool has_succeeded, std::optional<CUstream> stream);
+void guard_output(const OutputCall& call, bool has_succeeded,
+                  const std::optional<CUstream>& stream);
 
 void note_capture_begun();
 

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <new>
 
 namespace tfguard {
@@ -23,16 +24,16 @@ ResultRing::ResultRing(OnResult on_result) : on_result_(on_result), results_(map
   for (uint32_t slot = 0; slot < kCheckSlots; ++slot) idle_.emplace_back().slot = slot;
 }
 
-std::optional<ResultRing::Ticket> ResultRing::claim(const OutputCall& call) {
+const ResultRing::Check* ResultRing::claim(const OutputCall& call) {
   const std::lock_guard lock(mutex_);
   if (idle_.empty()) sweep();
-  if (idle_.empty()) return std::nullopt;
+  if (idle_.empty()) return nullptr;
   const auto ticket = idle_.begin();
   ticket->sequence = ++last_sequence_;
   ticket->call = call;
   in_flight_.splice(in_flight_.end(), idle_, ticket);
   if (in_flight_.size() == 1) ++busy_rings;
-  return ticket;
+  return &*ticket;
 }
 
 void ResultRing::make_idle(Ticket ticket) {
@@ -40,9 +41,12 @@ void ResultRing::make_idle(Ticket ticket) {
   if (in_flight_.empty()) --busy_rings;
 }
 
-void ResultRing::release(Ticket ticket) {
+void ResultRing::release(const Check* check) {
   const std::lock_guard lock(mutex_);
-  make_idle(ticket);
+  const auto ticket = std::find_if(in_flight_.begin(), in_flight_.end(),
+                                   [check](const Check& one) { return &one == check; });
+  // Another thread may have destroyed the context since.
+  if (ticket != in_flight_.end()) make_idle(ticket);
 }
 
 // Reports under the lock, so that a thread whose wait has ended also finds the finding logged.

@@ -3,7 +3,6 @@
 #include <atomic>
 #include <list>
 #include <mutex>
-#include <optional>
 
 #include "kernels/check.h"
 #include "shim/guard/output_call.h"
@@ -21,7 +20,6 @@ class ResultRing {
     uint64_t sequence = 0;
     OutputCall call;
   };
-  using Ticket = std::list<Check>::iterator;
   using OnResult = void (*)(const OutputCall&, const CheckResult&);
 
   static constexpr size_t kBytes = kCheckSlots * sizeof(CheckResult);
@@ -30,10 +28,10 @@ class ResultRing {
 
   void* memory() const { return results_; }
 
-  // Nothing if every slot is waiting for the GPU.
-  std::optional<Ticket> claim(const OutputCall& call);
+  // Null if every slot is waiting for the GPU.
+  const Check* claim(const OutputCall& call);
   // For a check that was never launched.
-  void release(Ticket ticket);
+  void release(const Check* check);
 
   // Reports every published result. Streams finish in any order, so it looks at all in flight.
   void collect_all();
@@ -48,6 +46,8 @@ class ResultRing {
   static bool any_in_flight() { return busy_rings.load(std::memory_order_relaxed) != 0; }
 
  private:
+  using Ticket = std::list<Check>::iterator;
+
   bool collect(Ticket ticket);
   void sweep();
   void make_idle(Ticket ticket);

@@ -1,7 +1,5 @@
 #include "shim/guard/shape_table.h"
 
-#include <initializer_list>
-
 namespace tfguard {
 namespace {
 
@@ -17,11 +15,8 @@ constinit std::atomic<uint64_t> clean_outputs = 0;
 
 template <class... Fields>
 uint64_t hashed(uint64_t key, Fields... fields) {
-  for (const uint64_t field : {static_cast<uint64_t>(fields)...}) {
-    key = (key + field) * 0x9e3779b97f4a7c15;
-    key ^= key >> 32;
-  }
-  return key;
+  ((key = (key + static_cast<uint64_t>(fields)) * 0x9e3779b97f4a7c15), ...);
+  return key ^ key >> 32;
 }
 
 }  // namespace

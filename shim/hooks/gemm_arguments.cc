@@ -71,7 +71,8 @@ int mode_of(int (*getter)(void*, int*), void* handle) {
 
 }  // namespace
 
-void decode_gemm(const Hook& hook, const CallFrame& frame, int32_t status, OutputCall& call) {
+[[gnu::flatten]] void decode_gemm(const Hook& hook, const CallFrame& frame, int32_t status,
+                                  OutputCall& call) {
   const GemmSignature& signature = hook.entry->gemm;
   GemmReader reader(signature, frame);
   Gemm& gemm = std::get<Gemm>(call.work);

@@ -33,7 +33,7 @@ std::optional<CUstream> stream_of(const Hook& hook, const CallFrame& frame) {
 void decode(const Hook& hook, const CallFrame& frame, int32_t status, OutputCall& call) {
   call.function = hook.entry->name;
   call.library = hook.library->id;
-  call.time_ns = Session::recorder()->now_ns();
+  call.time_ns = Session::recorder()->latest_ns();
   call.caller = frame.stack[-1];
   if (hook.entry->role == Role::kGemm) {
     call.route = hook.entry->gemm.batching == Batching::kNone ? Route::kGemm : Route::kBatched;
@@ -116,7 +116,10 @@ void after_output(Hook& hook, const CallFrame& frame, int32_t thread, int32_t st
   if (status != 0)
     call.gemm() ? note_failed_gemm(call, status) : note_failed_call(hook, status, thread);
   if (waits) wait_for_check(call, *stream, is_sound);
-  if (settings.captures) Session::with([](Session& session) { session.review(); });
+  if (!settings.captures) return;
+  Session::with([](Session& session) {
+    if (session.has_news()) session.review();
+  });
 }
 
 }  // namespace tfguard

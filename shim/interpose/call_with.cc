@@ -1,16 +1,12 @@
 // How many stack arguments a function takes is unknown, so a fixed number is copied. That must not
 // run off the top of a fiber's stack. Built without exceptions: see shim/CMakeLists.txt.
 
+#include "shim/interpose/call_with.h"
+
 #include <pthread.h>
 
 #include <cerrno>
 #include <cstring>
-
-#include "shim/interpose/probe.h"
-#include "shim/interpose/thunks.h"
-
-extern "C" __attribute__((visibility("hidden"))) void tfguard_call_with(
-    void* function, tfguard::CallFrame* frame, const void* stack_arguments);
 
 namespace tfguard {
 namespace {
@@ -48,11 +44,10 @@ bool is_readable_stack(uintptr_t page) {
 
 }  // namespace
 
-void call_with(void* function, CallFrame& frame) {
-  // The return address lies just below the arguments, so its page is readable.
+void call_near_a_page_end(void* function, CallFrame& frame) {
   const auto start = reinterpret_cast<uintptr_t>(frame.stack);
   const uintptr_t next_page = (start + kPageBytes - 1) & ~(kPageBytes - 1);
-  if (start + STACK_ARGUMENT_BYTES <= next_page || is_readable_stack(next_page)) {
+  if (is_readable_stack(next_page)) {
     tfguard_call_with(function, &frame, frame.stack);
     return;
   }

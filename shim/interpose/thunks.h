@@ -58,9 +58,6 @@ std::optional<ThunkNumber> thunk_at(const void* address);
 // The thunk whose target's code holds `address`.
 std::optional<ThunkNumber> thunk_for(const void* address);
 
-// Calls `function` with the frame's arguments and leaves its results in the frame.
-void call_with(void* function, CallFrame& frame);
-
 // Defined by whoever uses the thunks. Either makes the call with call_with and returns null, or
 // returns a function to jump to with the arguments untouched.
 extern "C" void* tfguard_on_call(ThunkNumber number, CallFrame* frame);

@@ -25,22 +25,28 @@ ObjectList::Entry make_entry(const LoadedObject& loaded, bool is_program) {
 }  // namespace
 
 void ObjectList::update(const std::vector<LoadedObject>& loaded) {
-  std::vector<Entry> updated;
-  updated.reserve(loaded.size());
-  // Objects keep their order, so one pass finds those that were there before.
-  auto unmatched = entries_.begin();
-  for (const LoadedObject& object : loaded) {
-    const auto known = std::find_if(unmatched, entries_.end(), [&](const Entry& old) {
-      return old.load_address == object.map->l_addr && old.loader_name == object.map->l_name;
+  const auto is_same = [](const Entry& entry, const LoadedObject& object) {
+    return entry.load_address == object.map->l_addr && entry.loader_name == object.map->l_name;
+  };
+  // Objects keep their order, and most often the list has only grown.
+  auto [changed, object] =
+      std::mismatch(entries_.begin(), entries_.end(), loaded.begin(), loaded.end(), is_same);
+  std::vector<Entry> rest(std::make_move_iterator(changed),
+                          std::make_move_iterator(entries_.end()));
+  entries_.erase(changed, entries_.end());
+  for (Entry& entry : entries_) entry.is_new = false;
+
+  for (auto unmatched = rest.begin(); object != loaded.end(); ++object) {
+    const auto known = std::find_if(unmatched, rest.end(), [&, &next = *object](const Entry& old) {
+      return is_same(old, next);
     });
-    if (known == entries_.end()) {
-      updated.push_back(make_entry(object, updated.empty()));
+    if (known == rest.end()) {
+      entries_.push_back(make_entry(*object, entries_.empty()));
     } else {
-      updated.emplace_back(std::move(*known)).is_new = false;
+      entries_.emplace_back(std::move(*known)).is_new = false;
       unmatched = known + 1;
     }
   }
-  entries_ = std::move(updated);
 }
 
 LoadedNames ObjectList::sonames() const {

@@ -135,6 +135,7 @@ void Session::report_trace_problem() {
 void Session::record(const Fact& fact) {
   trace().append(fact);
   facts_.add(fact);
+  has_news_ = true;
   report_trace_problem();
 }
 
@@ -195,10 +196,12 @@ void Session::review() {
     log_.write(level_of(said.severity),
                {fmt::format("withdrawn, since it no longer holds: {}", said.summary)});
   }
+  has_news_ = false;
   if (fatal.empty()) return;
   log_.write(LogLevel::kError,
              {fmt::format("ending the job with status {}, as TFGUARD_FAIL_ON asks for {}",
                           kFailOnStatus, fatal)});
+  facts_.activity = read_activity(trace().image());
   close(fatal);
   end_the_job();
 }
@@ -214,7 +217,6 @@ void Session::finish() {
 }
 
 void Session::close(const std::string& stopped_on) {
-  facts_.activity = read_activity(trace().image());
   record(Ending{trace().recorder().now_ns(), stopped_on});
   trace_->mark_closed();
   report_trace_problem();

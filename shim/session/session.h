@@ -49,6 +49,8 @@ class Session {
 
   // Applies the rules and logs what is new. May end the job, for TFGUARD_FAIL_ON.
   void review();
+  // Whether a fact has been recorded since.
+  bool has_news() const { return has_news_; }
 
   void finish();
 
@@ -77,6 +79,7 @@ class Session {
   Facts facts_;
   TraceWriter* trace_ = nullptr;
   bool reported_trace_problem_ = false;
+  bool has_news_ = false;
   std::map<std::string, uint32_t> tallies_;
   // What was logged, by finding id and subject.
   std::map<std::pair<Id, std::string>, Said> announced_;

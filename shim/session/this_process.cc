@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <chrono>
 #include <cstdlib>
 
@@ -80,5 +81,12 @@ Caller describe_caller(uintptr_t return_address) {
 }
 
 int32_t this_thread() { return static_cast<int32_t>(syscall(SYS_gettid)); }
+
+bool has_thread_ended(int32_t thread) {
+  const int saved_errno = errno;
+  const bool has_ended = syscall(SYS_tgkill, getpid(), thread, 0) != 0 && errno == ESRCH;
+  errno = saved_errno;
+  return has_ended;
+}
 
 }  // namespace tfguard

@@ -8,6 +8,7 @@ Process describe_this_process();
 
 std::optional<int64_t> this_rank();
 int32_t this_thread();
+bool has_thread_ended(int32_t thread);
 
 // Without the loader's lock, which dladdr would take.
 Caller describe_caller(uintptr_t return_address);

@@ -2,12 +2,13 @@
 
 import json
 import os
+import random
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from operator import sub, truediv
+from collections import defaultdict
 from pathlib import Path
 
 build, stacks = map(Path, sys.argv[1:3])
@@ -22,17 +23,18 @@ def row(name, figure, beside):
     print(f"| {name} | {figure} | {beside} |", flush=True)
 
 
-def call_ns(environment, only=".", wrapper=(), repetitions=40):
-    """The least CPU time of each benchmark, or wall time under a tracer: noise only adds."""
+def call_ns(environment, only, repetitions, seconds=0.002, wrapper=(), pick=min):
+    """CPU time, or wall time under a tracer. Noise only adds, so the least is the truest."""
     out = scratch / "times.json"
-    options = [f"filter={only}", f"repetitions={repetitions}", "min_time=0.03", f"out={out}"]
+    options = [f"filter={only}", f"repetitions={repetitions}", f"min_time={seconds}", f"out={out}"]
     options.append("enable_random_interleaving=true")
     command = [*wrapper, calls, *(f"--benchmark_{option}" for option in options)]
     subprocess.run(command, env=environment, check=True, capture_output=True, cwd=scratch)
-    runs = json.loads(out.read_text())["benchmarks"]
-    key = "real_time" if wrapper else "cpu_time"
-    runs = [run for run in runs if run["run_type"] == "iteration"]
-    return {run["name"]: run[key] for run in sorted(runs, key=lambda run: -run[key])}
+    times = defaultdict(list)
+    for run in json.loads(out.read_text())["benchmarks"]:
+        if run["run_type"] == "iteration":
+            times[run["name"]].append(run["real_time" if wrapper else "cpu_time"])
+    return {name: pick(all_times) for name, all_times in times.items()}
 
 
 def traced(command, environment):
@@ -43,41 +45,58 @@ def traced(command, environment):
     return log.read_text().splitlines()
 
 
+def spawn(command, environment):
+    quiet = [(os.POSIX_SPAWN_OPEN, out, os.devnull, os.O_WRONLY, 0) for out in (1, 2)]
+    return os.posix_spawn(command[0], command, environment, file_actions=quiet)
+
+
+def usage_of(child):
+    """Exit status 1 is that of a report with an error in it."""
+    _, status, usage = os.wait4(child, 0)
+    assert os.waitstatus_to_exitcode(status) in (0, 1), f"wait status {status}"
+    return usage
+
+
+def raced(command, environments):
+    """CPU seconds and peak KiB in each environment, all at once on one core.
+
+    The scheduler switches between them within milliseconds, so they share the machine's noise.
+    """
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    order = random.sample(range(len(environments)), len(environments))
+    started = {which: spawn(command, environments[which]) for which in order}
+    children = [started[which] for which in sorted(order)]
+    os.sched_setaffinity(0, cores)
+    return [(used.ru_utime + used.ru_stime, used.ru_maxrss) for used in map(usage_of, children)]
+
+
 def timed(command, environments, rounds, pick):
     """Seconds and peak KiB in each environment, taken in turns so that drift hits all alike."""
     samples = [[] for _ in environments]
-    quiet = [(os.POSIX_SPAWN_OPEN, out, os.devnull, os.O_WRONLY, 0) for out in (1, 2)]
     for _ in range(rounds):
         for own, environment in zip(samples, environments):
             start = time.perf_counter()
-            child = os.posix_spawn(command[0], command, environment, file_actions=quiet)
-            usage = os.wait4(child, 0)[2]
+            usage = usage_of(spawn(command, environment))
             own.append((time.perf_counter() - start, usage.ru_maxrss))
     return [tuple(map(pick, zip(*own))) for own in samples]
 
 
 def measure_calls():
     one, two = "plain_call/threads:1", "plain_call/threads:2"
-    plain, ours = call_ns(bare), call_ns(guarded)
-    uftrace = call_ns(bare, one, ["uftrace", "record", "--force", "-F", "cublas.*"], 9)[one]
-    ltrace = call_ns(bare, one, ["ltrace", "-o", os.devnull, "-e", "cublas*"], 2)[one]
-    # Two cores that are halves of one slow each other down with nothing shared.
-    rival = [calls, f"--benchmark_filter={one}", "--benchmark_min_time=60"]
-    with subprocess.Popen(rival, env=guarded, stderr=subprocess.DEVNULL) as process:
-        alone = call_ns(guarded, one)[one] / ours[one]
-        process.kill()
+    alone = f"{one}|clock|gemm"
+    plain, ours = call_ns(bare, alone, 1000), call_ns(guarded, alone, 2000)
+    tracer = ["uftrace", "record", "--force", "-F", "cublas.*"]
+    uftrace = call_ns(bare, one, 2000, wrapper=tracer)[one]
+    ltrace = call_ns(bare, one, 9, wrapper=["ltrace", "-o", os.devnull, "-e", "cublas*"])[one]
     peers = f"uftrace {uftrace:.0f} ns, ltrace {ltrace / 1e3:.0f} µs, bare {plain[one]:.1f} ns"
-    row("A recorded call", f"{ours[one]:.1f} ns, 1/{uftrace / ours[one]:.1f} of uftrace's", peers)
-    row(
-        "On two threads", f"{ours[two] / ours[one]:.2f} times that", f"{alone:.2f} in two processes"
-    )
+    for name, figure in [("A recorded call", one), ("Its two clock readings", "two_clock_readings")]:
+        row(name, f"{ours[figure]:.1f} ns, 1/{uftrace / ours[figure]:.1f} of uftrace's", peers)
     row("A checked GEMM", f"{ours['gemm'] - plain['gemm']:.0f} ns more", f"{plain['gemm']:.1f} ns")
 
-    counts = [
-        sum("clock_gettime" not in line for line in traced([calls, limit], guarded))
-        for limit in ("--benchmark_min_time=0.001", "--benchmark_min_time=0.3")
-    ]
-    row("System calls with 300 times the calls", counts[1], counts[0])
+    # Not the least, which would be a run in which the threads happened to miss each other.
+    plain, ours = (call_ns(e, "plain_call", 300, 0.02, pick=statistics.mean) for e in (bare, guarded))
+    row("On two threads", f"{ours[two] / ours[one]:.2f} times", f"bare, {plain[two] / plain[one]:.2f}")
 
 
 def measure_processes():
@@ -91,13 +110,17 @@ def measure_processes():
     python = stacks / "tf-2.6.2/bin/python"
     if not python.exists():
         return row("`import tensorflow`", "NOT MEASURED: run tests/real/install first", "")
-    environments = [bare, {**bare, "LD_DEBUG": "libs"}, guarded]
-    none, debug, ours = timed([str(python), "-c", "import tensorflow"], environments, 11, list)
-    # Of pairs, since the machine's speed drifts by more than the cost.
-    ratio, peer = (statistics.median(map(truediv, one[0], none[0])) for one in (ours, debug))
-    more = statistics.median(map(sub, ours[1], none[1])) / 1024
-    figure = f"{ratio:.2f} times; {more:.1f} MB more"
-    row("`import tensorflow`", figure, f"`LD_DEBUG=libs`, {peer:.2f} times")
+    command = [str(python), "-c", "import tensorflow"]
+    raced(command, [bare])  # Fills the page cache.
+    rounds = [raced(command, [bare, bare, {**bare, "LD_DEBUG": "libs"}, guarded]) for _ in range(15)]
+
+    def ratio(which):
+        ratios = sorted(one[which][0] / one[0][0] for one in rounds)
+        return f"{statistics.median(ratios):.3f} times ({ratios[0]:.3f} to {ratios[-1]:.3f})"
+
+    more = statistics.median(one[3][1] - one[0][1] for one in rounds) / 1024
+    peers = f"`LD_DEBUG=libs`, {ratio(2)}; itself, {ratio(1)}"
+    row("`import tensorflow`", f"{ratio(3)}; {more:.1f} MB more", peers)
 
 
 def measure_reports():

@@ -16,6 +16,7 @@ constexpr uint64_t kCalls = 1000;
 TraceImage image;
 Recorder recorder(image);
 ShapeTable shapes;
+std::array<std::atomic<bool>, kThreads + 1> has_ended;
 
 void take_result(const OutputCall& call, const CheckResult& result) {
   recorder.count_checked(true);
@@ -24,23 +25,25 @@ void take_result(const OutputCall& call, const CheckResult& result) {
 }
 
 void work(ResultRing& ring, int32_t thread) {
-  const Recorder::Lane lane = recorder.new_lane(thread);
+  const Recorder::Lane lane =
+      recorder.new_lane(thread, [](int32_t other) { return has_ended[other].load(); });
   for (uint64_t i = 0; i < kCalls; ++i) {
-    recorder.count_call(lane, 1);
-    recorder.close_call(recorder.open_call(lane, 1, recorder.now_ns()), 0);
+    Recorder::count_call(lane, 1);
+    recorder.close_call(Recorder::open_call(lane, 1, recorder.now_ns()), 0);
     Gemm gemm;
     gemm.m = static_cast<int64_t>(i % 7);
     OutputCall call;
     call.entry = shapes.find(gemm);
     call.ordinal = call.entry.shape->count_call();
     call.entry.shape->changes_algorithm(i % 3);
-    const std::optional<ResultRing::Ticket> ticket = ring.claim(call);
-    if (!ticket) continue;
-    CheckResult& result = static_cast<CheckResult*>(ring.memory())[(*ticket)->slot];
+    const ResultRing::Check* const check = ring.claim(call);
+    if (!check) continue;
+    CheckResult& result = static_cast<CheckResult*>(ring.memory())[check->slot];
     result.counts.total = i % 2;
-    std::atomic_ref(result.sequence).store((*ticket)->sequence, std::memory_order_release);
+    std::atomic_ref(result.sequence).store(check->sequence, std::memory_order_release);
     i % 5 == 0 ? ring.collect_all() : ring.collect_oldest();
   }
+  has_ended[thread] = true;
 }
 
 }  // namespace
@@ -50,7 +53,11 @@ int main() {
   using namespace tfguard;
   ResultRing ring(take_result);
   std::vector<std::thread> threads(kThreads);
-  for (int i = 0; i < kThreads; ++i) threads[i] = std::thread(work, std::ref(ring), i);
+  for (int i = 0; i < kThreads; ++i) {
+    threads[i] = std::thread(work, std::ref(ring), i + 1);
+    // So that later threads find a lane to take over.
+    while (i == kThreads / 2 && !has_ended[1]) std::this_thread::yield();
+  }
   for (std::thread& thread : threads) thread.join();
   ring.collect_all();
   uint64_t calls = 0;
