@@ -15,8 +15,9 @@ target_compile_definitions(test_support PUBLIC
   COMPILER="${CMAKE_CXX_COMPILER}" PTXAS="${TFGUARD_CUDA}/bin/ptxas")
 
 add_executable(tests
-  calls_test.cc capture_test.cc cluster_test.cc command_test.cc context_test.cc cudnn_test.cc diff_test.cc doctor_test.cc driver_test.cc failure_test.cc forms_test.cc fit_test.cc
-  guard_test.cc import_test.cc kernel_test.cc library_log_test.cc loader_test.cc missing_test.cc
+  calls_test.cc capture_test.cc cluster_test.cc command_test.cc context_test.cc cudnn_test.cc
+  diff_test.cc doctor_test.cc driver_test.cc failure_test.cc forms_test.cc fit_test.cc guard_test.cc
+  import_test.cc kernel_test.cc library_log_test.cc load_test.cc loader_test.cc missing_test.cc
   origin_test.cc readme_test.cc recompute_test.cc routes_test.cc search_test.cc settings_test.cc
   stress_test.cc trace_test.cc transparency_test.cc)
 target_link_libraries(tests PRIVATE test_support kernels settings sim_product sim_ptx)

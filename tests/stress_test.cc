@@ -1,9 +1,8 @@
-// Load, churn, sudden death and hostile surroundings. STRESS=10 makes each test ten times as long.
+// Churn, sudden death and hostile surroundings. STRESS=10 makes each test ten times as long.
 
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-#include <barrier>
 #include <csignal>
 #include <filesystem>
 #include <set>
@@ -22,64 +21,33 @@ int scaled(int count) {
   return count * (factor ? std::atoi(factor) : 1);
 }
 
-int64_t resident_kib() { return 4 * std::stoll(split(*read_file("/proc/self/statm"), " ")[1]); }
-
-void use_own_context() {
-  CUcontext context = nullptr;
-  sim::find<int(CUcontext*, unsigned, int)>(sim::load("libcuda.so.1"), "cuCtxCreate_v2")(&context,
-                                                                                         0, 0);
-}
-
-// Half a million calls, of which 50 are GEMMs.
-void call_a_lot(const sim::Client& gpu, float* out) {
-  const auto set_stream = FIND(gpu.cublas, cublasSetStream);
-  for (int i = 0; i < 50; ++i) {
-    for (int j = 1; j < 10'000; ++j) set_stream(gpu.handle, gpu.stream);
-    multiply_nothing(gpu, out);
-  }
-  gpu.wait();
-}
-
-JOB(call_on_sixteen_threads) {
-  std::barrier everyone(16);
-  std::vector<std::thread> threads(16);
-  for (size_t number = 0; number < threads.size(); ++number) {
-    threads[number] = std::thread([&, number] {
-      if (number % 4 == 0) use_own_context();
-      const sim::Client gpu;
-      auto* const out = gpu.allocate<float>(1);
-      for (int round = 0; round < 2; ++round) {
-        call_a_lot(gpu, out);
-        everyone.arrive_and_wait();
-        if (number == 0) std::printf("%ld ", resident_kib());
-      }
-    });
-  }
-  for (std::thread& thread : threads) thread.join();
-}
-
-TEST_F(Stress, SixteenMillionCallsAddUpAndLeaveMemoryAndTheTraceFlat) {
-  env["SIM_POISON"] = "nan";
-  const Words resident = split(run(job("call_on_sixteen_threads")).out, " ");
-  EXPECT_LT(std::stoll(resident.at(1)) - std::stoll(resident.at(0)), 1024);
-  EXPECT_EQ(row(report()["functions"], "function", "cublasSetStream_v2")["calls"],
-            16 * (1 + 2 * 50 * 9999));
-  expect_coverage(1600, {});
-  EXPECT_EQ(finding("nonfinite-output")["count"], 1600);
-  EXPECT_EQ(file_size(report()["trace"]), 1 << 20);
-}
+constexpr int kCallsPerProduct = 1000;
 
 JOB(churn_under_load) {
+  std::array<CUcontext, 2> contexts{};
+  void* driver = sim::load("libcuda.so.1");
+  for (CUcontext& context : contexts)
+    sim::find<int(CUcontext*, unsigned, int)>(driver, "cuCtxCreate_v2")(&context, 0, 0);
+  std::vector<sim::Client> clients;
+  for (size_t number = 0; number < 16; ++number) {
+    FIND(driver, cuCtxSetCurrent)(contexts[number % 2]);
+    clients.emplace_back();
+  }
+  FIND(driver, cuCtxSetCurrent)(nullptr);
+
   std::atomic<bool> is_over = false;
-  std::vector<std::thread> threads(2);
-  for (std::thread& thread : threads) {
-    thread = std::thread([&] {
-      use_own_context();
-      const sim::Client gpu;
-      for (auto* const out = gpu.allocate<float>(1); !is_over;) {
+  std::atomic<int> products = 0;
+  std::vector<std::thread> threads;
+  for (size_t number = 0; number < clients.size(); ++number) {
+    threads.emplace_back([&, number] {
+      const sim::Client& gpu = clients[number];
+      FIND(driver, cuCtxSetCurrent)(contexts[number % 2]);
+      const auto set_stream = FIND(gpu.cublas, cublasSetStream);
+      for (auto* const out = gpu.allocate<float>(1); !is_over; ++products) {
         multiply_nothing(gpu, out);
+        for (int i = 0; i < kCallsPerProduct; ++i) set_stream(gpu.handle, gpu.stream);
         gpu.wait();
-        usleep(500);
+        usleep(5000);
       }
     });
   }
@@ -108,7 +76,7 @@ JOB(churn_under_load) {
   }
   is_over = true;
   for (std::thread& thread : threads) thread.join();
-  std::printf("%zu", count_of("/dev/zero", *read_file("/proc/self/maps")));
+  std::printf("%zu %d", count_of("/dev/zero", *read_file("/proc/self/maps")), products.load());
 }
 
 TEST_F(Stress, ForkExecReloadAndResetUnderLoadLoseNothing) {
@@ -116,7 +84,9 @@ TEST_F(Stress, ForkExecReloadAndResetUnderLoadLoseNothing) {
   env["TFGUARD_KEEP"] = "5M";
   const Outcome outcome = run(job("churn_under_load", {std::to_string(scaled(100))}));
   EXPECT_EQ(outcome.status, 0) << outcome.err;
-  EXPECT_EQ(outcome.out, "3") << "result rings";
+  const Words counts = split(outcome.out, " ");
+  EXPECT_EQ(counts.at(0), "3") << "result rings";
+  const int products = std::stoi(counts.at(1));
   const std::string parent = traces_in(path(".local/state/tfguard")).at(0);
   const Json process = Json::parse(tfguard({"report", "--json", parent}).out)["processes"][0];
   EXPECT_THAT(process["findings"], IsEmpty());
@@ -126,6 +96,12 @@ TEST_F(Stress, ForkExecReloadAndResetUnderLoadLoseNothing) {
   for (const Json& totals : process["functions"])
     pooled += totals["function"] == "cudnnPoolingForward" ? totals["calls"].get<int>() : 0;
   EXPECT_EQ(pooled, scaled(100));
+  // Each reset comes after one more product, of one more client.
+  const int resets = scaled(100) / 2;
+  EXPECT_EQ(process["coverage"]["seen"], products + resets);
+  EXPECT_GE(process["coverage"]["checked"], products);
+  EXPECT_EQ(row(process["functions"], "function", "cublasSetStream_v2")["calls"],
+            int64_t{products} * kCallsPerProduct + 16 + resets);
 }
 
 JOB(find_things_for_ever) {

@@ -1,9 +1,10 @@
 #include "shim/guard/checker_pool.h"
 
+#include "shim/guard/lock_within.h"
+
 namespace tfguard {
 
-// Takes no lock, since the driver may call dlopen for its compiler. At worst, two threads set up a
-// checker each in one context.
+// Safe without the lock, at the price of a second checker in one context.
 CheckerPool::Entry& CheckerPool::attach_spare(const DriverApi& driver, CUcontext context,
                                               DriverError& error) {
   for (const bool wants_its_own : {true, false}) {
@@ -28,16 +29,24 @@ CheckerPool::Entry& CheckerPool::attach_spare(const DriverApi& driver, CUcontext
   return *entry;
 }
 
+CheckerPool::Entry* CheckerPool::find(CUcontext context, uint64_t id) {
+  for (Entry* entry = first_; entry; entry = entry->next) {
+    if (entry->context != context) continue;
+    if (entry->context_id == id) return entry;
+    entry->context = nullptr;
+  }
+  return nullptr;
+}
+
 Checker& CheckerPool::checker_for(const DriverApi& driver, CUcontext context, DriverError& error) {
   // Where the driver numbers contexts, that also catches those destroyed out of our sight.
   unsigned long long id = 0;
   if (driver.cuCtxGetId) driver.cuCtxGetId(context, &id);
-  for (Entry* entry = first_; entry; entry = entry->next) {
-    if (entry->context != context) continue;
-    if (entry->context_id == id) return entry->checker;
-    entry->context = nullptr;
-  }
+  if (Entry* entry = find(context, id)) return entry->checker;
 
+  // The holder's driver may call dlopen for its compiler, while this thread is inside another.
+  const std::unique_lock lock = lock_within(1000, attaching_);
+  if (Entry* entry = find(context, id)) return entry->checker;
   Entry& entry = attach_spare(driver, context, error);
   entry.attached_to = context;
   entry.device = driver.current_device();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 
 #include "shim/guard/checker.h"
 
@@ -36,10 +37,13 @@ class CheckerPool {
     std::atomic<uint64_t> context_id = 0;
   };
 
-  Entry& attach_spare(const DriverApi& driver, CUcontext context, DriverError& error);
+  Entry* find(CUcontext context, uint64_t id);
+  [[gnu::noinline]] Entry& attach_spare(const DriverApi& driver, CUcontext context,
+                                        DriverError& error);
 
   const ResultRing::OnResult on_result_;
   std::atomic<Entry*> first_ = nullptr;
+  std::mutex attaching_;
 };
 
 }  // namespace tfguard

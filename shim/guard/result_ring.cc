@@ -1,13 +1,17 @@
 #include "shim/guard/result_ring.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <new>
 
+#include "shim/guard/lock_within.h"
+
 namespace tfguard {
 namespace {
+
+// Searching a ring that stays full would cost each call microseconds.
+constexpr uint64_t kRefusalsPerSweep = 256;
 
 CheckResult* map_results() {
   void* memory =
@@ -26,19 +30,32 @@ ResultRing::ResultRing(OnResult on_result) : on_result_(on_result), results_(map
 
 const ResultRing::Check* ResultRing::claim(const OutputCall& call) {
   const std::lock_guard lock(mutex_);
-  if (idle_.empty()) sweep();
+  if (idle_.empty() && refusals_in_a_row_++ % kRefusalsPerSweep == 0) sweep();
   if (idle_.empty()) return nullptr;
+  refusals_in_a_row_ = 0;
   const auto ticket = idle_.begin();
   ticket->sequence = ++last_sequence_;
   ticket->call = call;
   in_flight_.splice(in_flight_.end(), idle_, ticket);
   if (in_flight_.size() == 1) ++busy_rings;
+  note_oldest();
   return &*ticket;
 }
 
 void ResultRing::make_idle(Ticket ticket) {
   idle_.splice(idle_.begin(), in_flight_, ticket);
   if (in_flight_.empty()) --busy_rings;
+  note_oldest();
+}
+
+void ResultRing::note_oldest() {
+  const uint64_t oldest =
+      in_flight_.empty() ? 0 : in_flight_.front().sequence * kCheckSlots + in_flight_.front().slot;
+  oldest_.store(oldest, std::memory_order_relaxed);
+}
+
+bool ResultRing::is_published(uint32_t slot, uint64_t sequence) const {
+  return std::atomic_ref(results_[slot].sequence).load(std::memory_order_acquire) == sequence;
 }
 
 void ResultRing::release(const Check* check) {
@@ -51,11 +68,9 @@ void ResultRing::release(const Check* check) {
 
 // Reports under the lock, so that a thread whose wait has ended also finds the finding logged.
 bool ResultRing::collect(Ticket ticket) {
-  CheckResult& result = results_[ticket->slot];
-  if (std::atomic_ref(result.sequence).load(std::memory_order_acquire) != ticket->sequence)
-    return false;
+  if (!is_published(ticket->slot, ticket->sequence)) return false;
   make_idle(ticket);
-  on_result_(ticket->call, result);
+  on_result_(ticket->call, results_[ticket->slot]);
   return true;
 }
 
@@ -69,12 +84,12 @@ void ResultRing::collect_all() {
 }
 
 void ResultRing::collect_at_exit() {
-  std::unique_lock lock(mutex_, std::defer_lock);
-  for (int tries = 0; tries < 200 && !lock.try_lock(); ++tries) usleep(1000);
-  if (lock) sweep();
+  if (const std::unique_lock lock = lock_within(200, mutex_)) sweep();
 }
 
 void ResultRing::collect_oldest() {
+  const uint64_t oldest = oldest_.load(std::memory_order_relaxed);
+  if (oldest == 0 || !is_published(oldest % kCheckSlots, oldest / kCheckSlots)) return;
   const std::unique_lock lock(mutex_, std::try_to_lock);
   while (lock && !in_flight_.empty() && collect(in_flight_.begin())) {
   }

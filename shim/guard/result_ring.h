@@ -37,7 +37,8 @@ class ResultRing {
   void collect_all();
   // Gives up on the lock after a while: a signal handler may be exiting from under it.
   void collect_at_exit();
-  // Stops at the first unpublished result, and gives way to other threads.
+  // Stops at the first unpublished result, and gives way to other threads. Every hooked call comes
+  // here, so until there is a result it writes nothing.
   void collect_oldest();
   // For when no check in flight can ever finish. They stay counted as pending.
   void abandon_all();
@@ -51,13 +52,18 @@ class ResultRing {
   bool collect(Ticket ticket);
   void sweep();
   void make_idle(Ticket ticket);
+  void note_oldest();
+  bool is_published(uint32_t slot, uint64_t sequence) const;
 
   static std::atomic<uint64_t> busy_rings;
 
   const OnResult on_result_;
   CheckResult* const results_;
+  // The oldest check in flight, as its sequence times kCheckSlots plus its slot, or 0.
+  std::atomic<uint64_t> oldest_ = 0;
   std::mutex mutex_;
   uint64_t last_sequence_ = 0;
+  uint64_t refusals_in_a_row_ = 0;
   // Checks move between the two by splicing, which allocates nothing.
   std::list<Check> idle_;
   std::list<Check> in_flight_;

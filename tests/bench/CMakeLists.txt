@@ -9,17 +9,10 @@ if(NOT benchmark_FOUND OR NOT TFGUARD_TESTS)
   return()
 endif()
 
-function(add_idle name soversion source)
-  add_library(idle_${name} SHARED EXCLUDE_FROM_ALL ${source})
-  target_link_libraries(idle_${name} PRIVATE cuda_headers)
-  target_link_options(idle_${name} PRIVATE LINKER:--as-needed)
-  set_target_properties(idle_${name} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${soversion}
-                        CXX_VISIBILITY_PRESET default UNITY_BUILD OFF)
-endfunction()
-add_idle(cublas 11 idle_cublas.cc)
-add_idle(cuda 1 idle_driver.cc)
-add_idle(empty 1 ../sim/libraries/empty.cc)
+add_library(empty SHARED EXCLUDE_FROM_ALL ../sim/libraries/empty.cc)
+target_link_options(empty PRIVATE LINKER:--as-needed)
 
 add_executable(bench_calls EXCLUDE_FROM_ALL calls.cc)
-target_link_libraries(bench_calls PRIVATE benchmark::benchmark cuda_headers idle_cublas idle_cuda)
-add_dependencies(bench_calls idle_empty)
+target_link_libraries(bench_calls PRIVATE
+  benchmark::benchmark cuda_headers sim-idle-cublas sim-idle-cuda)
+add_dependencies(bench_calls empty)

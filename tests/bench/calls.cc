@@ -1,9 +1,9 @@
 // What a call costs on the host. scripts/bench runs this bare, under tfguard and under its peers.
 
 #include <benchmark/benchmark.h>
-#include <cublas_v2.h>
-#include <cuda.h>
 #include <x86intrin.h>
+
+#include "tests/sim/idle/client.h"
 
 namespace {
 
@@ -18,20 +18,22 @@ void two_clock_readings(benchmark::State& state) {
 }
 BENCHMARK(two_clock_readings);
 
+// The first sets up the context.
+void begin_with_a_gemm(uintptr_t stream) {
+  cuCtxSetCurrent(sim::idle_context(0));
+  sim::multiply_idly(cublasSgemmStridedBatched, stream);
+}
+
+void call_during_a_check(benchmark::State& state) {
+  begin_with_a_gemm(sim::kLaggingStream);
+  plain_call(state);
+  cuStreamSynchronize(nullptr);
+}
+BENCHMARK(call_during_a_check);
+
 void gemm(benchmark::State& state) {
-  // The driver is linked only if something refers to it.
-  CUcontext context = nullptr;
-  cuCtxGetCurrent(&context);
-  const auto operand = [](uintptr_t number) { return reinterpret_cast<float*>(number << 32); };
-  const float one = 1;
-  const float zero = 0;
-  const auto multiply = [&] {
-    cublasSgemmStridedBatched(reinterpret_cast<cublasHandle_t>(8), CUBLAS_OP_N, CUBLAS_OP_N, 16, 84,
-                              84, &one, operand(1), 16, 1344, operand(2), 84, 7056, &zero,
-                              operand(3), 16, 1344, 135);
-  };
-  multiply();  // The first sets up the context.
-  while (state.KeepRunning()) multiply();
+  begin_with_a_gemm(sim::kPromptStream);
+  while (state.KeepRunning()) sim::multiply_idly(cublasSgemmStridedBatched, sim::kPromptStream);
 }
 BENCHMARK(gemm);
 

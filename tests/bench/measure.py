@@ -84,7 +84,7 @@ def timed(command, environments, rounds, pick):
 
 def measure_calls():
     one, two = "plain_call/threads:1", "plain_call/threads:2"
-    alone = f"{one}|clock|gemm"
+    alone = f"{one}|clock|gemm|during"
     plain, ours = call_ns(bare, alone, 1000), call_ns(guarded, alone, 2000)
     tracer = ["uftrace", "record", "--force", "-F", "cublas.*"]
     uftrace = call_ns(bare, one, 2000, wrapper=tracer)[one]
@@ -92,6 +92,7 @@ def measure_calls():
     peers = f"uftrace {uftrace:.0f} ns, ltrace {ltrace / 1e3:.0f} µs, bare {plain[one]:.1f} ns"
     for name, figure in [("A recorded call", one), ("Its two clock readings", "two_clock_readings")]:
         row(name, f"{ours[figure]:.1f} ns, 1/{uftrace / ours[figure]:.1f} of uftrace's", peers)
+    row("While a check is in flight", f"{ours['call_during_a_check']:.1f} ns", "")
     row("A checked GEMM", f"{ours['gemm'] - plain['gemm']:.0f} ns more", f"{plain['gemm']:.1f} ns")
 
     # Not the least, which would be a run in which the threads happened to miss each other.

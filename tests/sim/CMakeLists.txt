@@ -83,6 +83,9 @@ add_double(cuda-12.5 cusparse 12 12.5.1.3 $<TARGET_OBJECTS:sim_nothing>)
 target_link_libraries(sim-cuda-12.5-cublas PRIVATE
   sim_cublas -Wl,--no-as-needed sim-cuda-12.5-cublasLt)
 
+add_double(idle cuda 1 550.54.14 idle/driver.cc)
+add_double(idle cublas 11 11.4.1.1043 idle/cublas.cc)
+
 add_double(site-packages tensorflow_framework 2 2 libraries/framework.cc)
 set(package ${sim}/site-packages/tensorflow)
 set_target_properties(sim-site-packages-tensorflow_framework PROPERTIES

@@ -1,0 +1,54 @@
+// A driver that takes no time, and on which every check comes back clean: at once, or on a stream
+// with an odd number when its thread waits. A context is any number.
+
+#include <cuda.h>
+
+#include <atomic>
+#include <vector>
+
+#include "kernels/check.h"
+
+namespace {
+
+struct Result {
+  uint64_t* place;
+  uint64_t sequence;
+
+  void publish() const { std::atomic_ref(*place).store(sequence, std::memory_order_release); }
+};
+
+[[gnu::tls_model("initial-exec")]] thread_local CUcontext current = nullptr;
+thread_local std::vector<Result> awaited;
+
+template <class T>
+CUresult give(T* out, T value) {
+  *out = value;
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+CUresult cuCtxSetCurrent(CUcontext context) { return give(&current, context); }
+CUresult cuCtxGetCurrent(CUcontext* context) { return give(context, current); }
+CUresult cuCtxGetId(CUcontext, unsigned long long* id) { return give(id, 1ULL); }
+CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus* status) { return give(status, {}); }
+CUresult cuMemHostRegister(void*, size_t, unsigned) { return CUDA_SUCCESS; }
+CUresult cuMemHostGetDevicePointer(CUdeviceptr* address, void* host, unsigned) {
+  return give(address, reinterpret_cast<CUdeviceptr>(host));
+}
+CUresult cuModuleLoadData(CUmodule*, const void*) { return CUDA_SUCCESS; }
+CUresult cuModuleGetFunction(CUfunction*, CUmodule, const char*) { return CUDA_SUCCESS; }
+
+CUresult cuLaunchKernel(CUfunction, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,
+                        unsigned, CUstream stream, void** arguments, void**) {
+  const auto& p = *static_cast<const tfguard::CheckParameters*>(arguments[0]);
+  const Result result{&reinterpret_cast<tfguard::CheckResult*>(p.result)->sequence, p.sequence};
+  reinterpret_cast<uintptr_t>(stream) % 2 == 0 ? result.publish() : awaited.push_back(result);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream) {
+  for (const Result& result : awaited) result.publish();
+  awaited.clear();
+  return CUDA_SUCCESS;
+}
