@@ -38,6 +38,8 @@ struct IdleGpu {
   decltype(&cuStreamSynchronize) wait = FIND(driver, cuStreamSynchronize);
 };
 
+int64_t resident_kib() { return 4 * std::stoll(split(*read_file("/proc/self/statm"), " ")[1]); }
+
 constexpr int kThreads = 16;
 constexpr int kRounds = 2;
 constexpr int kProductsPerRound = 160'000;
@@ -55,7 +57,7 @@ JOB(work_on_sixteen_threads) {
                  kProductsPerRound);
         gpu.wait(nullptr);
         everyone.arrive_and_wait();
-        if (number == 0) std::printf("%s ", split(*read_file("/proc/self/statm"), " ")[1].c_str());
+        if (number == 0) std::printf("%ld ", resident_kib());
       }
     });
   }
@@ -63,8 +65,8 @@ JOB(work_on_sixteen_threads) {
 }
 
 TEST_F(Load, TenMillionCallsAddUpAndLeaveMemoryAndTheTraceFlat) {
-  const Words resident_pages = split(run(job("work_on_sixteen_threads")).out, " ");
-  EXPECT_LT(std::stoll(resident_pages.at(1)) - std::stoll(resident_pages.at(0)), 256);
+  const Words resident = split(run(job("work_on_sixteen_threads")).out, " ");
+  EXPECT_LT(std::stoll(resident.at(1)) - std::stoll(resident.at(0)), 1024);
   constexpr int kProducts = 4 + kThreads * kRounds * kProductsPerRound;
   for (const char* function : {"cublasSetStream_v2", "cublasSgemmStridedBatched"})
     EXPECT_EQ(row(report()["functions"], "function", function)["calls"], kProducts);

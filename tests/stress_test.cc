@@ -1,5 +1,6 @@
 // Churn, sudden death and hostile surroundings. STRESS=10 makes each test ten times as long.
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -23,38 +24,25 @@ int scaled(int count) {
 
 constexpr int kCallsPerProduct = 1000;
 
-JOB(churn_under_load) {
-  std::array<CUcontext, 2> contexts{};
-  void* driver = sim::load("libcuda.so.1");
-  for (CUcontext& context : contexts)
-    sim::find<int(CUcontext*, unsigned, int)>(driver, "cuCtxCreate_v2")(&context, 0, 0);
-  std::vector<sim::Client> clients;
-  for (size_t number = 0; number < 16; ++number) {
-    FIND(driver, cuCtxSetCurrent)(contexts[number % 2]);
-    clients.emplace_back();
+// Returns how many products it made.
+int work_until(const std::stop_token& stop, const sim::Client& gpu) {
+  const auto set_stream = FIND(gpu.cublas, cublasSetStream);
+  int products = 0;
+  for (auto* const out = gpu.allocate<float>(1); !stop.stop_requested(); ++products) {
+    multiply_nothing(gpu, out);
+    for (int i = 0; i < kCallsPerProduct; ++i) set_stream(gpu.handle, gpu.stream);
+    gpu.wait();
+    usleep(5000);
   }
-  FIND(driver, cuCtxSetCurrent)(nullptr);
+  return products;
+}
 
-  std::atomic<bool> is_over = false;
-  std::atomic<int> products = 0;
-  std::vector<std::thread> threads;
-  for (size_t number = 0; number < clients.size(); ++number) {
-    threads.emplace_back([&, number] {
-      const sim::Client& gpu = clients[number];
-      FIND(driver, cuCtxSetCurrent)(contexts[number % 2]);
-      const auto set_stream = FIND(gpu.cublas, cublasSetStream);
-      for (auto* const out = gpu.allocate<float>(1); !is_over; ++products) {
-        multiply_nothing(gpu, out);
-        for (int i = 0; i < kCallsPerProduct; ++i) set_stream(gpu.handle, gpu.stream);
-        gpu.wait();
-        usleep(5000);
-      }
-    });
-  }
+// Each round reloads a library and forks. Every other one also multiplies and resets the device.
+void churn(int rounds) {
   void* cudart = sim::load("libcudart.so.11.0");
   const auto set_device = sim::find<int(int)>(cudart, "cudaSetDevice");
   std::mt19937 random(1);
-  for (int round = 0; round < std::stoi(arguments[0]); ++round) {
+  for (int round = 0; round < rounds; ++round) {
     void* cudnn = sim::load(round % 2 == 0 ? "libcudnn.so.7" : "libcudnn.so.8");
     sim::succeed(sim::find<int()>(cudnn, "cudnnPoolingForward")());
     dlclose(cudnn);
@@ -74,8 +62,30 @@ JOB(churn_under_load) {
     multiply_nothing(gpu, gpu.allocate<float>(1));
     sim::find<int()>(cudart, "cudaDeviceReset")();
   }
-  is_over = true;
-  for (std::thread& thread : threads) thread.join();
+}
+
+// In two halves, each with sixteen new threads in two contexts. Prints the heap's KiB after each.
+JOB(churn_under_load) {
+  void* driver = sim::load("libcuda.so.1");
+  const auto enter = FIND(driver, cuCtxSetCurrent);
+  std::array<CUcontext, 2> contexts{};
+  for (CUcontext& context : contexts)
+    sim::find<int(CUcontext*, unsigned, int)>(driver, "cuCtxCreate_v2")(&context, 0, 0);
+  std::atomic<int> products = 0;
+  for (int half = 0; half < 2; ++half) {
+    std::vector<std::jthread> threads;
+    for (size_t number = 0; number < 16; ++number) {
+      enter(contexts[number % 2]);
+      threads.emplace_back([&, number, gpu = sim::Client()](const std::stop_token& stop) {
+        enter(contexts[number % 2]);
+        products += work_until(stop, gpu);
+      });
+    }
+    enter(nullptr);
+    churn(std::stoi(arguments[0]) / 2);
+    threads.clear();
+    std::printf("%zu ", (mallinfo2().uordblks + mallinfo2().hblkhd) >> 10);
+  }
   std::printf("%zu %d", count_of("/dev/zero", *read_file("/proc/self/maps")), products.load());
 }
 
@@ -85,8 +95,10 @@ TEST_F(Stress, ForkExecReloadAndResetUnderLoadLoseNothing) {
   const Outcome outcome = run(job("churn_under_load", {std::to_string(scaled(100))}));
   EXPECT_EQ(outcome.status, 0) << outcome.err;
   const Words counts = split(outcome.out, " ");
-  EXPECT_EQ(counts.at(0), "3") << "result rings";
-  const int products = std::stoi(counts.at(1));
+  // The simulator keeps a few KiB of each stream, and tfguard nothing.
+  EXPECT_LT(std::stoi(counts.at(1)) - std::stoi(counts.at(0)), 128 + scaled(100));
+  EXPECT_EQ(counts.at(2), "3") << "result rings";
+  const int products = std::stoi(counts.at(3));
   const std::string parent = traces_in(path(".local/state/tfguard")).at(0);
   const Json process = Json::parse(tfguard({"report", "--json", parent}).out)["processes"][0];
   EXPECT_THAT(process["findings"], IsEmpty());
@@ -101,7 +113,7 @@ TEST_F(Stress, ForkExecReloadAndResetUnderLoadLoseNothing) {
   EXPECT_EQ(process["coverage"]["seen"], products + resets);
   EXPECT_GE(process["coverage"]["checked"], products);
   EXPECT_EQ(row(process["functions"], "function", "cublasSetStream_v2")["calls"],
-            int64_t{products} * kCallsPerProduct + 16 + resets);
+            int64_t{products} * kCallsPerProduct + 32 + resets);
 }
 
 JOB(find_things_for_ever) {

@@ -14,37 +14,41 @@ def print_digest(array):
 
 
 def torch_results():
+    """Only copies and GEMMs run on the device, so that the simulated one computes it all."""
     import torch
 
     torch.manual_seed(1)
-    digests = []
+    results = []
     for dtype in (torch.float32, torch.float16, torch.bfloat16):
-        a, b = (torch.randn(135, 84, n, device=device).to(dtype) for n in (84, 16))
-        bias = torch.randn(16, device=device).to(dtype)
+        shapes = [(135, 84, 84), (135, 84, 16), (16,)]
+        a, b, bias = (torch.randn(shape).to(dtype).to(device) for shape in shapes)
 
         def step(a=a, b=b, bias=bias):
-            return torch.bmm(a, b) + torch.addmm(bias, a[0], b[0])
+            return torch.bmm(a, b), torch.addmm(bias, a[0], b[0])
 
-        result = step()
+        eager = [output.cpu() for output in step()]
+        results += eager
         if on_gpu:
             graph = torch.cuda.CUDAGraph()
             with torch.cuda.graph(graph):
-                result = step()
+                outputs = step()
             graph.replay()
-        digests.append(result.float().cpu())
-    print_digest(torch.stack(digests).numpy())
+            results += [output.cpu() for output in outputs]
+            assert torch.allclose(results[-2], eager[0], 0.1, 1), "the replay differs"
+    print_digest(torch.cat([result.float().flatten() for result in results]).numpy())
 
 
 def jax_results():
+    """XLA captures a chain of five operations or more, and launches a shorter one directly."""
     import jax
     import numpy as np
 
     assert (jax.default_backend() == "gpu") == on_gpu, "JAX does not use the GPU"
-    a = jax.random.normal(jax.random.PRNGKey(1), (135, 84, 84)) / 9
-    step = jax.jit(lambda x: jax.numpy.tanh(x @ a) @ a)
+    a = jax.device_put(np.random.default_rng(1).standard_normal((27, 84, 84), np.float32) / 9)
+    short, long = jax.jit(lambda x, a: x @ a), jax.jit(lambda x, a: x @ a @ a @ a @ a @ a @ a)
     result = a
-    for _ in range(5):
-        result = step(result)
+    for _ in range(2):
+        result = long(short(result, a), a)
     print_digest(np.asarray(result))
 
 

@@ -21,6 +21,8 @@ void lay_out(std::string_view input, const ScratchFile& file) {
   header.magic = kTraceMagic;
   header.format = kTraceFormat;
   header.fact_bytes = static_cast<uint32_t>(facts.size());
+  // Thousands of empty functions are slow, and tell little.
+  if (input.size() % 101 != 0) header.functions %= 8;
   file.put(0, {reinterpret_cast<const char*>(&header), sizeof header});
   file.put(offsetof(TraceImage, facts), facts);
   for (const size_t part : {offsetof(TraceImage, functions), offsetof(TraceImage, call_counts),
@@ -28,17 +30,18 @@ void lay_out(std::string_view input, const ScratchFile& file) {
     file.put(part, rest);
 }
 
-void report_in_every_form(const Trace& trace) {
+// One form for each input, since all of them together take a hundred times as long as the reader.
+void report_in(size_t form, const Trace& trace) {
   const ProcessReport process{trace, find_all(trace.facts)};
   Overview overview;
   overview.add(process);
   overview.add(process);
-  process_text(process);
-  overview_text(overview);
-  JsonReport(1).render(process);
-  report_html(overview, {process});
-  Timeline().add(process);
-  Side().add(process);
+  if (form == 0) process_text(process);
+  if (form == 1) overview_text(overview);
+  if (form == 2) JsonReport(1).render(process);
+  if (form == 3) report_html(overview, {process});
+  if (form == 4) Timeline().add(process);
+  if (form == 5) Side().add(process);
 }
 
 }  // namespace
@@ -49,8 +52,8 @@ FUZZ_TARGET {
   tfguard::lay_out(input, file);
   try {
     tfguard::Trace trace = tfguard::read_trace(file.path());
-    if (input.size() % 2 == 0) tfguard::redact(trace);
-    tfguard::report_in_every_form(trace);
+    if (input.size() % 7 == 0) tfguard::redact(trace);
+    tfguard::report_in(input.size() % 6, trace);
   } catch (const tfguard::UnreadableTrace&) {
     return;
   }

@@ -9,9 +9,15 @@ namespace {
 
 class Heavy : public RealTest {
  protected:
-  // TensorFlow 1.7 and 1.8 bind every CUDA symbol at import, so those that the doubles lack come
-  // from a preloaded library of functions that do nothing.
+  // TensorFlow 1.7 and 1.8 bind every CUDA symbol at import, and so does PyTorch.
   void fill_in_for(const std::string& release) {
+    const std::string package = stack(release + "/lib/python3.6/site-packages/tensorflow/");
+    fill_in(package + "*.so " + package + "python/*.so",
+            built("sim/cuda-9.0/*.so ") + built("sim/cudnn-7.0.5/*.so"));
+  }
+
+  // Preloads a library of functions that do nothing, for the symbols that the doubles lack.
+  void fill_in(const std::string& users, const std::string& doubles) {
     env.erase("LD_PRELOAD");
     const auto symbols = [&](const std::string& option, const std::string& files) {
       std::set<std::string> found;
@@ -21,14 +27,10 @@ class Heavy : public RealTest {
       }
       return found;
     };
-    const std::string package = stack(release + "/lib/python3.6/site-packages/tensorflow/");
     const std::set<std::string> defined =
-        symbols("--defined-only", built("sim/cuda-9.0/*.so ") + built("sim/driver-12.4/*.so ") +
-                                      built("sim/cudnn-7.0.5/*.so"));
+        symbols("--defined-only", built("sim/driver-12.4/*.so ") + doubles);
     std::string source;
-    for (const std::string& name :
-         symbols("--undefined-only",
-                 std::string(package).append("*.so ").append(package).append("python/*.so"))) {
+    for (const std::string& name : symbols("--undefined-only", users)) {
       if (!defined.contains(name))
         source.append("extern \"C\" int ").append(name).append("() { return 0; }\n");
     }
@@ -37,6 +39,26 @@ class Heavy : public RealTest {
             .status,
         0);
     env["LD_PRELOAD"] = path("filler.so");
+  }
+
+  // Runs a job of gpu-check's on the simulated GPU. Returns the coverage.
+  Json expect_same_results(const std::string& task, const std::string& prelude = "") {
+    // The wheels' RPATHs outrank LD_LIBRARY_PATH.
+    for (const char* library : {"cuda-12.5/libcudart.so.12", "cuda-12.5/libcublas.so.12"})
+      env["LD_PRELOAD"] += ":" + built("sim/") + library;
+    env["LD_LIBRARY_PATH"] = sim_path({"driver-12.4"});
+    env["SIM_GPU"] = "8.0";
+    env["SIM_DEFER"] = "1";
+    env["TFGUARD_EVERY"] = "1";
+    const Words command = {
+        stack("cuda-12/bin/python"), "-c",
+        prelude + "exec(open('" SOURCE_FOLDER "/tests/bench/gpu_jobs.py').read())", task, "cuda"};
+    const Outcome plain = run_unguarded(command);
+    EXPECT_THAT(plain.out, testing::MatchesRegex("[0-9a-f]{64}\n")) << plain.err;
+    EXPECT_EQ(run(command).out, plain.out);
+    const Json process = processes().front();
+    EXPECT_THAT(process["findings"], IsEmpty());
+    return process["coverage"];
   }
 };
 
@@ -148,6 +170,28 @@ TEST_F(Heavy, PyTorchAndJaxGetTheDriverAndGpuFindings) {
     env["SIM_GPU"] = "3.5";
     EXPECT_THAT(start_cuda(module), ElementsAre("gpu-unsupported")) << module;
   }
+}
+
+TEST_F(Heavy, PyTorchGivesTheSameResultsAndItsGraphsAreLeftAlone) {
+  const std::string packages = stack("cuda-12/lib/python3.11/site-packages/");
+  fill_in(packages + "torch/lib/*.so " + packages + "nvidia/*/lib/*.so*",
+          built("sim/cuda-12.5/libcudart.so ") + built("sim/cuda-12.5/libcublas*.so"));
+  const Json coverage = expect_same_results("torch_results");
+  EXPECT_EQ(coverage["checked"], 6);
+  EXPECT_EQ(coverage["unchecked"]["stream-capture"], 6);
+}
+
+TEST_F(Heavy, JaxGivesTheSameResultsAndItsGraphsAreLeftAlone) {
+  env["LD_PRELOAD"] = built("sim/cudnn-9.3.0/libcudnn.so.9");
+  env["JAX_SKIP_CUDA_CONSTRAINTS_CHECK"] = "1";
+  env["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false";
+  env["XLA_FLAGS"] = "--xla_gpu_enable_triton_gemm=false --xla_gpu_autotune_level=0";
+  // JAX looks for /dev/nvidia0 before it asks the driver.
+  const Json coverage = expect_same_results(
+      "jax_results",
+      "import jax._src.hardware_utils as h; h.has_visible_nvidia_gpu = lambda: True; ");
+  EXPECT_EQ(coverage["checked"], 2);
+  EXPECT_GE(coverage["unchecked"]["stream-capture"], 6);
 }
 
 TEST_F(Heavy, TheDoctorForeseesWhatIsLoaded) {

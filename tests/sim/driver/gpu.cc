@@ -26,6 +26,9 @@ void Gpu::destroy_context(CUctx_st& context) {
     stream.queue.clear();
     stream.context = nullptr;
   }
+  for (CUmod_st& module : modules) {
+    if (module.context_id == context.id) module.program = {};
+  }
   memory.release_all_of(&context);
   context.id = 0;
 }
@@ -51,7 +54,7 @@ CUresult Gpu::enqueue(CUstream handle, Work work, std::vector<Mark> after) {
   CUstream_st& stream = stream_for(handle);
   if (stream.context != current) return CUDA_ERROR_INVALID_HANDLE;
   if (stream.capture != CU_STREAM_CAPTURE_STATUS_NONE) {
-    ++stream.captured_items;
+    stream.graph->nodes.push_back({std::move(work)});
     return CUDA_SUCCESS;
   }
   // The legacy stream and the blocking ones wait for each other.

@@ -40,10 +40,16 @@ struct CUstream_st {
   std::deque<Item> queue;
   uint64_t items_done = 0;
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-  size_t captured_items = 0;
+  CUgraph_st* graph = nullptr;  // That it captures into.
 
   sim::Mark end() const { return {this, items_done + queue.size()}; }
 };
+
+// Each node is a list of work, and they run in the order that they were added.
+struct CUgraph_st {
+  std::vector<std::vector<sim::Work>> nodes;
+};
+struct CUgraphExec_st : CUgraph_st {};
 
 struct CUevent_st {
   sim::Mark mark;

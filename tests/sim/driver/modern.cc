@@ -1,4 +1,5 @@
-// What came after CUDA 8, and so is left out of the old driver: capture, context ids and look-ups.
+// What came after CUDA 8, and so is left out of the old driver: host functions, context ids and
+// look-ups.
 
 #include <map>
 #include <utility>
@@ -7,41 +8,17 @@
 
 using sim::Gpu;
 
-// NOLINTNEXTLINE(readability-identifier-naming): cuda.h leaves it for the driver to define.
-struct CUgraph_st {
-  size_t nodes = 0;
-};
-
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
-  SIM_CONTEXT_CALL();
-  stream->capture = CU_STREAM_CAPTURE_STATUS_ACTIVE;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
-  SIM_CONTEXT_CALL();
-  const CUstreamCaptureStatus capture =
-      std::exchange(stream->capture, CU_STREAM_CAPTURE_STATUS_NONE);
-  *graph = new CUgraph_st{std::exchange(stream->captured_items, 0)};
-  return capture == CU_STREAM_CAPTURE_STATUS_ACTIVE ? CUDA_SUCCESS
-                                                    : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
-}
-
-CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* /*nodes*/, size_t* count) {
-  *count = graph->nodes;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* capture) {
-  SIM_CONTEXT_CALL();
-  *capture = Gpu::stream_for(stream).capture;
-  return CUDA_SUCCESS;
-}
-
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
   SIM_ENTER(CUresult);
   std::swap(*mode, Gpu::capture_mode);
   return CUDA_SUCCESS;
+}
+
+// Sooner than on hardware: the caller waits for it.
+CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
+  const CUresult status = cuStreamSynchronize(stream);
+  if (status == CUDA_SUCCESS) function(data);
+  return status;
 }
 
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {

@@ -72,6 +72,10 @@ cublasStatus_t cublasGetStream(cublasHandle_t handle, cudaStream_t* stream) {
 cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
   return give(&handle->stream, stream);
 }
+cublasStatus_t cublasSetWorkspace(cublasHandle_t /*handle*/, void* /*workspace*/,
+                                  size_t /*bytes*/) {
+  return CUBLAS_STATUS_SUCCESS;
+}
 cublasStatus_t cublasGetPointerMode(cublasHandle_t handle, cublasPointerMode_t* mode) {
   return give(mode, handle->pointer_mode);
 }

@@ -1,0 +1,95 @@
+// Capture and graphs, which CUDA 8 lacks.
+
+#include <utility>
+
+#include "tests/sim/driver/gpu.h"
+
+using sim::Gpu;
+
+namespace {
+
+CUresult begin_capture(CUstream stream, CUgraph graph) {
+  SIM_CONTEXT_CALL();
+  stream->capture = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+  stream->graph = graph;
+  return CUDA_SUCCESS;
+}
+
+std::vector<sim::Work> work_of(CUgraph graph) {
+  std::vector<sim::Work> all;
+  for (const auto& node : graph->nodes) all.insert(all.end(), node.begin(), node.end());
+  return all;
+}
+
+}  // namespace
+
+CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
+  return begin_capture(stream, new CUgraph_st);
+}
+
+CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph, const CUgraphNode* /*after*/,
+                                     const CUgraphEdgeData* /*edges*/, size_t /*count*/,
+                                     CUstreamCaptureMode /*mode*/) {
+  return begin_capture(stream, graph);
+}
+
+CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
+  SIM_CONTEXT_CALL();
+  const CUstreamCaptureStatus capture =
+      std::exchange(stream->capture, CU_STREAM_CAPTURE_STATUS_NONE);
+  *graph = stream->graph;
+  return capture == CU_STREAM_CAPTURE_STATUS_ACTIVE ? CUDA_SUCCESS
+                                                    : CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* capture) {
+  SIM_CONTEXT_CALL();
+  *capture = Gpu::stream_for(stream).capture;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) {
+  *graph = new CUgraph_st;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphDestroy(CUgraph graph) {
+  delete graph;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphAddChildGraphNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* /*after*/,
+                                  size_t /*count*/, CUgraph child) {
+  graph->nodes.push_back(work_of(child));
+  *node = reinterpret_cast<CUgraphNode>(graph->nodes.size());
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* /*nodes*/, size_t* count) {
+  *count = graph->nodes.size();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphInstantiate(CUgraphExec* ready, CUgraph graph, unsigned long long /*flags*/) {
+  *ready = new CUgraphExec_st{*graph};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec graph, CUgraphNode node, CUgraph child) {
+  graph->nodes.at(reinterpret_cast<size_t>(node) - 1) = work_of(child);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGraphExecDestroy(CUgraphExec graph) {
+  delete graph;
+  return CUDA_SUCCESS;
+}
+
+// Only the doubles' own work can run more than once, and not a PTX kernel.
+CUresult cuGraphLaunch(CUgraphExec graph, CUstream stream) {
+  SIM_CONTEXT_CALL();
+  for (const sim::Work& work : work_of(graph)) {
+    if (const CUresult status = gpu.enqueue(stream, work)) return status;
+  }
+  return CUDA_SUCCESS;
+}
