@@ -9,6 +9,7 @@
 #include <csignal>
 #include <thread>
 
+#include "forensics/trace/recorder.h"
 #include "kernels/check.h"
 #include "tests/sim/idle/client.h"
 #include "tests/support/guard_test.h"
@@ -90,6 +91,17 @@ TEST_F(Load, CountsStayExactWhileThreadsComeAndGo) {
   for (int wave = 0; wave < 100; ++wave) products += 1000 * (1 + wave % 12);
   EXPECT_EQ(column(report()["functions"], "calls"), Words(2, std::to_string(products)));
   expect_coverage(products, {});
+}
+
+TEST(Lanes, ANewThreadTakesOverThatOfAnEndedOneAndElseShares) {
+  const auto image = std::make_unique<TraceImage>();
+  Recorder recorder(*image);
+  const auto has_ended = [](int32_t thread) { return thread == 3; };
+  std::vector<Recorder::Lane> lanes;
+  for (int32_t thread = 1; thread <= 10; ++thread)
+    lanes.push_back(recorder.new_lane(thread, has_ended));
+  EXPECT_EQ(std::tuple(lanes[8].is_shared, lanes[8].ring), std::tuple(false, lanes[2].ring));
+  EXPECT_TRUE(lanes[9].is_shared);
 }
 
 // Where the clock is not the processor's, reading it is a system call.

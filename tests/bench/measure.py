@@ -90,14 +90,23 @@ def measure_calls():
     uftrace = call_ns(bare, one, 2000, wrapper=tracer)[one]
     ltrace = call_ns(bare, one, 9, wrapper=["ltrace", "-o", os.devnull, "-e", "cublas*"])[one]
     peers = f"uftrace {uftrace:.0f} ns, ltrace {ltrace / 1e3:.0f} µs, bare {plain[one]:.1f} ns"
-    for name, figure in [("A recorded call", one), ("Its two clock readings", "two_clock_readings")]:
+    for name, figure in [
+        ("A recorded call", one),
+        ("Its two clock readings", "two_clock_readings"),
+    ]:
         row(name, f"{ours[figure]:.1f} ns, 1/{uftrace / ours[figure]:.1f} of uftrace's", peers)
     row("While a check is in flight", f"{ours['call_during_a_check']:.1f} ns", "")
     row("A checked GEMM", f"{ours['gemm'] - plain['gemm']:.0f} ns more", f"{plain['gemm']:.1f} ns")
 
     # Not the least, which would be a run in which the threads happened to miss each other.
-    plain, ours = (call_ns(e, "plain_call", 300, 0.02, pick=statistics.mean) for e in (bare, guarded))
-    row("On two threads", f"{ours[two] / ours[one]:.2f} times", f"bare, {plain[two] / plain[one]:.2f}")
+    plain, ours = (
+        call_ns(e, "plain_call", 300, 0.02, pick=statistics.mean) for e in (bare, guarded)
+    )
+    row(
+        "On two threads",
+        f"{ours[two] / ours[one]:.2f} times",
+        f"bare, {plain[two] / plain[one]:.2f}",
+    )
 
 
 def measure_processes():
@@ -113,7 +122,9 @@ def measure_processes():
         return row("`import tensorflow`", "NOT MEASURED: run tests/real/install first", "")
     command = [str(python), "-c", "import tensorflow"]
     raced(command, [bare])  # Fills the page cache.
-    rounds = [raced(command, [bare, bare, {**bare, "LD_DEBUG": "libs"}, guarded]) for _ in range(15)]
+    rounds = [
+        raced(command, [bare, bare, {**bare, "LD_DEBUG": "libs"}, guarded]) for _ in range(15)
+    ]
 
     def ratio(which):
         ratios = sorted(one[which][0] / one[0][0] for one in rounds)
