@@ -21,6 +21,7 @@ constexpr uint64_t kMostSymbolBytes = 1 << 16;
 constexpr uint64_t kMostDynamicBytes = 1 << 16;
 constexpr uint64_t kMostStringBytes = 1 << 18;
 constexpr int kMostVersions = 4096;
+constexpr uint64_t kLongestHashChain = 4096;
 
 // The first section of a type, with its strings. libelf takes null for an empty one.
 struct Table {
@@ -180,8 +181,43 @@ void ElfFile::for_each_symbol(const std::function<bool(const Symbol&)>& visit,
   }
 }
 
+// The table is 4 words of header, a Bloom filter, the buckets, and a hash for each exported symbol.
+std::optional<Elf64_Sym> ElfFile::look_up(std::string_view name, Range table) const {
+  const auto word = [&](uint64_t index) -> uint64_t {
+    uint32_t value = 0;
+    read_at(table.offset + index * sizeof value, &value, sizeof value);
+    return value;
+  };
+  const uint64_t bucket_count = word(0);
+  const uint64_t first_exported = word(1);
+  const uint64_t buckets = 4 + 2 * word(2);
+  const uint64_t first = bucket_count == 0 ? 0 : word(buckets + gnu_hash(name) % bucket_count);
+  if (first == 0 || first < first_exported) return std::nullopt;
+
+  for (uint64_t index = first; index < first + kLongestHashChain; ++index) {
+    const uint64_t hash = word(buckets + bucket_count + index - first_exported);
+    Elf64_Sym symbol{};
+    std::string found(name.size() + 1, '\0');
+    if ((hash | 1) == (gnu_hash(name) | 1) &&
+        read_at(section(".dynsym").offset + index * sizeof symbol, &symbol, sizeof symbol) &&
+        read_at(section(".dynstr").offset + symbol.st_name, found.data(), found.size()) &&
+        name == found.c_str() && symbol.st_shndx != SHN_UNDEF)
+      return symbol;
+    if (hash % 2 != 0) break;  // The last of its chain.
+  }
+  return std::nullopt;
+}
+
 std::span<const uint8_t> ElfFile::symbol_bytes(
     std::initializer_list<std::string_view> names) const {
+  // TensorFlow's names alone are megabytes, which would be much of our cost to its import.
+  if (const Range table = section(".gnu.hash"); table.bytes != 0) {
+    for (const std::string_view name : names) {
+      if (const std::optional<Elf64_Sym> symbol = look_up(name, table))
+        return bytes_at(symbol->st_value, std::min(symbol->st_size, kMostSymbolBytes));
+    }
+    return {};
+  }
   std::span<const uint8_t> bytes;
   for_each_symbol([&](const Symbol& symbol) {
     if (!symbol.is_defined || std::count(names.begin(), names.end(), symbol.name) == 0) return true;

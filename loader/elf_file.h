@@ -48,7 +48,7 @@ class ElfFile {
   // For sections too large to read whole.
   bool read_at(uint64_t offset, void* buffer, size_t bytes) const;
 
-  // The code or data of the first exported symbol that has one of `names`; empty if none.
+  // The code or data of an exported symbol that has one of `names`; empty if none.
   // Valid for as long as this object.
   std::span<const uint8_t> symbol_bytes(std::initializer_list<std::string_view> names) const;
 
@@ -74,6 +74,7 @@ class ElfFile {
  private:
   State inspect();
   State refuse(State state, std::string problem);
+  std::optional<Elf64_Sym> look_up(std::string_view name, Range table) const;
   std::span<const uint8_t> bytes_at(uint64_t address, uint64_t most) const;
 
   std::string path_;

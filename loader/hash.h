@@ -12,4 +12,11 @@ constexpr uint64_t stable_hash(std::string_view bytes) {
   return hash;
 }
 
+// Of a name in an ELF file's .gnu.hash.
+constexpr uint32_t gnu_hash(std::string_view name) {
+  uint32_t hash = 5381;
+  for (const char c : name) hash = hash * 33 + static_cast<unsigned char>(c);
+  return hash;
+}
+
 }  // namespace tfguard

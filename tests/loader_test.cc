@@ -62,6 +62,26 @@ TEST_F(Loader, AVersionComesFromTheBestSourceAtHand) {
             is("11.11.3.6", VersionSource::kPackage));
 }
 
+TEST_F(Loader, EveryExportAndNoImportIsFoundByNameWithEitherHashTable) {
+  for (const std::string& library : {built("sim/cuda-11.2/libcublas.so.11"),
+                                     link_library("libold.so", {"-Wl,--hash-style=sysv"})}) {
+    const ElfFile file(library);
+    int exports = 0;
+    file.for_each_symbol([&](const ElfFile::Symbol& symbol) {
+      const std::span found = file.symbol_bytes({"absent", symbol.name});
+      const ElfFile::Range code = file.section(".text");
+      // In these files, code lies at its own address.
+      if (symbol.is_defined && symbol.place.offset - code.offset >= code.bytes) return true;
+      Bytes expected(symbol.is_defined ? symbol.place.bytes : 0);
+      file.read_at(symbol.place.offset, expected.data(), expected.size());
+      EXPECT_EQ(Bytes(found.begin(), found.end()), expected) << symbol.name;
+      exports += symbol.is_defined ? 1 : 0;
+      return true;
+    });
+    EXPECT_GT(exports, 0) << library;
+  }
+}
+
 TEST_F(Loader, ADamagedFileIsNamedForWhatIsWrong) {
   const std::string whole = *read_file(built("sim/cuda-11.2/libcublas.so.11"));
   const auto problem = [&](const std::string& content) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "loader/hash.h"
+
 namespace tfguard {
 namespace {
 
@@ -28,12 +30,6 @@ struct GnuHashTable {
     return symbol + 1;
   }
 };
-
-uint32_t gnu_hash(std::string_view name) {
-  uint32_t hash = 5381;
-  for (const char c : name) hash = hash * 33 + static_cast<unsigned char>(c);
-  return hash;
-}
 
 }  // namespace
 
