@@ -14,7 +14,10 @@ BENCHMARK(plain_call)->Threads(1)->Threads(2);
 
 // No tracer that times a call's start and end can cost less.
 void two_clock_readings(benchmark::State& state) {
-  while (state.KeepRunning()) benchmark::DoNotOptimize(__rdtsc() - __rdtsc());
+  while (state.KeepRunning()) {
+    benchmark::DoNotOptimize(__rdtsc());
+    benchmark::DoNotOptimize(__rdtsc());
+  }
 }
 BENCHMARK(two_clock_readings);
 

@@ -11,7 +11,7 @@ namespace {
 CUresult begin_capture(CUstream stream, CUgraph graph) {
   SIM_CONTEXT_CALL();
   stream->capture = CU_STREAM_CAPTURE_STATUS_ACTIVE;
-  stream->graph = graph;
+  stream->graph = graph ? graph : new CUgraph_st;
   return CUDA_SUCCESS;
 }
 
@@ -24,7 +24,7 @@ std::vector<sim::Work> work_of(CUgraph graph) {
 }  // namespace
 
 CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
-  return begin_capture(stream, new CUgraph_st);
+  return begin_capture(stream, nullptr);
 }
 
 CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph, const CUgraphNode* /*after*/,

@@ -10,11 +10,13 @@ SIM_EXPORT int cudaGetDeviceProperties_v2(void* properties, int device) {
 }
 
 // The driver's function of like name takes the same arguments, and its statuses have like numbers.
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments bring their own.
 #define FORWARD(name, function, parameters, arguments)                     \
   SIM_EXPORT int name parameters {                                         \
     if (const CUresult status = sim::use_primary_context()) return status; \
     return SIM_DRIVER(function) arguments;                                 \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 FORWARD(cudaDriverGetVersion, cuDriverGetVersion, (int* version), (version))
 FORWARD(cudaDeviceSynchronize, cuCtxSynchronize, (), ())
