@@ -27,11 +27,13 @@ CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
   return begin_capture(stream, nullptr);
 }
 
+#if CUDA_VERSION >= 12030
 CUresult cuStreamBeginCaptureToGraph(CUstream stream, CUgraph graph, const CUgraphNode* /*after*/,
                                      const CUgraphEdgeData* /*edges*/, size_t /*count*/,
                                      CUstreamCaptureMode /*mode*/) {
   return begin_capture(stream, graph);
 }
+#endif
 
 CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   SIM_CONTEXT_CALL();
