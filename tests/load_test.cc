@@ -1,4 +1,4 @@
-// Millions of calls, on doubles that take no time.
+// Millions of calls, mostly on doubles that take no time.
 
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -73,6 +73,52 @@ TEST_F(Load, TenMillionCallsAddUpAndLeaveMemoryAndTheTraceFlat) {
     EXPECT_EQ(row(report()["functions"], "function", function)["calls"], kProducts);
   constexpr int kRefused = kRounds * (kProductsPerRound - kCheckSlots);
   expect_coverage(kProducts - kRefused, {{"ring-full", kRefused}});
+  EXPECT_EQ(file_size(report()["trace"]), 1 << 20);
+}
+
+void use_own_context() {
+  CUcontext context = nullptr;
+  sim::find<int(CUcontext*, unsigned, int)>(sim::load("libcuda.so.1"), "cuCtxCreate_v2")(&context,
+                                                                                         0, 0);
+}
+
+// Half a million calls, of which 50 are GEMMs.
+void call_a_lot(const sim::Client& gpu, float* out) {
+  const auto set_stream = FIND(gpu.cublas, cublasSetStream);
+  for (int i = 0; i < 50; ++i) {
+    for (int j = 1; j < 10'000; ++j) set_stream(gpu.handle, gpu.stream);
+    multiply_nothing(gpu, out);
+  }
+  gpu.wait();
+}
+
+JOB(call_on_sixteen_threads) {
+  std::barrier everyone(16);
+  std::vector<std::thread> threads(16);
+  for (size_t number = 0; number < threads.size(); ++number) {
+    threads[number] = std::thread([&, number] {
+      if (number % 4 == 0) use_own_context();
+      const sim::Client gpu;
+      auto* const out = gpu.allocate<float>(1);
+      for (int round = 0; round < 2; ++round) {
+        call_a_lot(gpu, out);
+        everyone.arrive_and_wait();
+        if (number == 0) std::printf("%ld ", resident_kib());
+      }
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+}
+
+// On the simulated GPU, since the idle one never finds anything.
+TEST_F(Guard, SixteenMillionCallsAmongBadOutputsAddUpAndLeaveMemoryAndTheTraceFlat) {
+  env["SIM_POISON"] = "nan";
+  const Words resident = split(run(job("call_on_sixteen_threads")).out, " ");
+  EXPECT_LT(std::stoll(resident.at(1)) - std::stoll(resident.at(0)), 1024);
+  EXPECT_EQ(row(report()["functions"], "function", "cublasSetStream_v2")["calls"],
+            16 * (1 + 2 * 50 * 9999));
+  expect_coverage(1600, {});
+  EXPECT_EQ(finding("nonfinite-output")["count"], 1600);
   EXPECT_EQ(file_size(report()["trace"]), 1 << 20);
 }
 

@@ -30,7 +30,7 @@ void lay_out(std::string_view input, const ScratchFile& file) {
     file.put(part, rest);
 }
 
-// One form for each input, since all of them together take a hundred times as long as the reader.
+// One form for each input, since all of them together take far longer than the reader.
 void report_in(size_t form, const Trace& trace) {
   const ProcessReport process{trace, find_all(trace.facts)};
   Overview overview;
