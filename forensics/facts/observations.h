@@ -9,6 +9,7 @@
 
 #include "forensics/facts/activity.h"
 #include "forensics/facts/bad_call.h"
+#include "forensics/facts/exception.h"
 #include "forensics/facts/fields.h"
 #include "loader/cuda_library.h"
 
@@ -255,20 +256,6 @@ struct Obstacle {
   std::string what;
 };
 TFGUARD_FIELDS(Obstacle, what)
-
-// What an exception is about. It is stored, because redaction removes the message.
-enum class Topic { kOther, kLoading, kGpu, kGpuMemory, kBadValue, kPackages, kXlaTools };
-
-// The last exception that Python printed because nothing caught it.
-struct UncaughtException {
-  std::string type;
-  std::string message;
-  std::optional<Frame> source;
-  Topic topic = Topic::kOther;
-  // The installed packages whose import it has ended, innermost first.
-  std::vector<std::string> imports = {};
-};
-TFGUARD_FIELDS(UncaughtException, type, message, source, topic, imports)
 
 // What XLA needs when it first compiles. A path is empty if XLA will not find the file.
 struct XlaTools {
