@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(tfguard VERSION 0.1.0 LANGUAGES CXX ASM)
+project(tfguard VERSION 0.2.0 LANGUAGES CXX ASM)
 
 if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   message(FATAL_ERROR "tfguard runs only on Linux for x86-64.")
