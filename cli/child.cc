@@ -4,15 +4,23 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
+#include <deque>
 #include <utility>
 
 #include "base/files.h"
 #include "cli/commands.h"
+#include "cli/signal_witness.h"
 
 namespace tfguard {
 namespace {
+
+using Clock = SignalWitness::Clock;
+
+// A scheduler that signals each process of a job in turn may need this long to reach the next one.
+constexpr std::chrono::milliseconds kSendersTime(250);
 
 [[noreturn]] void exec_command(std::vector<std::string>& command) {
   std::vector<char*> arguments;
@@ -26,57 +34,122 @@ namespace {
   _exit(error == ENOENT ? 127 : 126);
 }
 
-// Every job must start with the signals as tfguard got them, although an earlier try changes them.
-struct OriginalSignals {
-  OriginalSignals() {
-    sigprocmask(SIG_BLOCK, nullptr, &mask);
-    for (auto& [number, action] : actions) sigaction(number, nullptr, &action);
+pid_t start(std::vector<std::string>& command) {
+  sigset_t all;
+  sigset_t original_mask;
+  sigfillset(&all);
+  sigprocmask(SIG_BLOCK, &all, &original_mask);
+  // If SIGCHLD were ignored, the kernel would discard the child's exit status.
+  const auto original_action = std::signal(SIGCHLD, SIG_DFL);
+  const pid_t parent = getpid();
+  const pid_t child = fork();
+  if (child < 0) throw Refusal("cannot start a process: " + errno_text(errno));
+  if (child != 0) return child;
+  die_with(parent);
+  std::signal(SIGCHLD, original_action);
+  sigprocmask(SIG_SETMASK, &original_mask, nullptr);
+  exec_command(command);
+}
+
+void take_default_action(int number) {
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, number);
+  std::signal(number, SIG_DFL);
+  std::raise(number);
+  sigprocmask(SIG_UNBLOCK, &only, nullptr);
+  sigprocmask(SIG_BLOCK, &only, nullptr);
+}
+
+// Passes a signal on to the job, unless its sender has reached the job too.
+class Relay {
+ public:
+  Relay(pid_t job, const std::vector<std::string>& command)
+      : job_(job),
+        in_group_(SignalWitness::Group::kOurs, command),
+        outside_group_(SignalWitness::Group::kItsOwn, command) {}
+
+  // Waits for one signal, at most until `limit`. Returns whether one came from outside.
+  bool wait_until(Clock::time_point limit) {
+    const Clock::time_point start = Clock::now();
+    if (!held_.empty()) limit = std::min(limit, held_.front().due);
+    const std::chrono::nanoseconds time = std::max(limit, start) - start;
+    const timespec timeout{time.count() / 1'000'000'000, time.count() % 1'000'000'000};
+    sigset_t all;
+    sigfillset(&all);
+    siginfo_t signal{};
+    const bool is_news = sigtimedwait(&all, &signal, &timeout) > 0 && is_from_outside(signal);
+    const Clock::time_point now = Clock::now();
+    // A signal that was already pending may have come at any time since the previous wait.
+    const Clock::time_point earliest = now - start < kSendersTime ? latest_wait_ : now;
+    latest_wait_ = now;
+    if (is_news) hold(signal, earliest - kSendersTime, now + kSendersTime);
+    for (; !held_.empty() && held_.front().due <= now; held_.pop_front()) pass_on(held_.front());
+    return is_news;
   }
 
-  void restore() const {
-    for (const auto& [number, action] : actions) sigaction(number, &action, nullptr);
-    sigprocmask(SIG_SETMASK, &mask, nullptr);
+  // The shell waits for tfguard, so Ctrl-Z must stop tfguard too.
+  void stop_like_job() {
+    sigset_t pending;
+    sigpending(&pending);
+    if (stop_signal_ != 0 && sigismember(&pending, SIGCONT) == 0 && is_job_stopped())
+      take_default_action(std::exchange(stop_signal_, 0));
   }
 
-  sigset_t mask{};
-  std::pair<int, struct sigaction> actions[3] = {{SIGCHLD, {}}, {SIGPIPE, {}}, {SIGXFSZ, {}}};
+ private:
+  struct Held {
+    siginfo_t signal;
+    Clock::time_point earliest;  // A witness may have seen it from then on.
+    Clock::time_point due;
+  };
+
+  // tfguard's own writes can raise SIGPIPE. A signal that the job sends up must not bounce back.
+  bool is_from_outside(const siginfo_t& signal) const {
+    const bool is_about_a_child = signal.si_signo == SIGCHLD && signal.si_code > 0;
+    return !is_about_a_child && signal.si_pid != getpid() && signal.si_pid != job_;
+  }
+
+  bool is_job_stopped() const {
+    siginfo_t state{};
+    return waitid(P_PID, job_, &state, WSTOPPED | WNOHANG | WNOWAIT) == 0 && state.si_pid != 0;
+  }
+
+  void hold(const siginfo_t& signal, Clock::time_point earliest, Clock::time_point due) {
+    const int number = signal.si_signo;
+    if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) stop_signal_ = number;
+    if (number == SIGCONT) stop_signal_ = 0;
+    held_.push_back({signal, earliest, due});
+  }
+
+  void pass_on(const Held& held) const {
+    const siginfo_t& signal = held.signal;
+    const SignalWitness& witness = getpgid(job_) == getpgrp() ? in_group_ : outside_group_;
+    if (witness.has_seen(signal, held.earliest)) return;
+    signal.si_code == SI_QUEUE ? sigqueue(job_, signal.si_signo, signal.si_value)
+                               : kill(job_, signal.si_signo);
+  }
+
+  pid_t job_;
+  SignalWitness in_group_;
+  SignalWitness outside_group_;  // For a job that has left the group, as `timeout` does.
+  std::deque<Held> held_;
+  Clock::time_point latest_wait_ = Clock::now();
+  int stop_signal_ = 0;
 };
 
 }  // namespace
 
 ChildEnd run_child(std::vector<std::string> command, std::chrono::nanoseconds period,
                    const std::function<void()>& on_tick) {
-  static const OriginalSignals original;
-  sigset_t watched;
-  sigemptyset(&watched);
-  for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM}) {
-    sigaddset(&watched, number);
-  }
-  sigprocmask(SIG_BLOCK, &watched, nullptr);
-  // If SIGCHLD were ignored, the kernel would discard the child's exit status.
-  std::signal(SIGCHLD, SIG_DFL);
-
-  const pid_t child = fork();
-  if (child < 0) throw Refusal("cannot start a process: " + errno_text(errno));
-  if (child == 0) {
-    original.restore();
-    exec_command(command);
-  }
-
-  // A closed stderr or a file size limit must not end tfguard, or replace the job's status.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  const timespec timeout{period.count() / 1'000'000'000, period.count() % 1'000'000'000};
-  ChildEnd end{child};
-  while (waitpid(child, &end.wait_status, WNOHANG) != child) {
-    siginfo_t info{};
-    const int number = sigtimedwait(&watched, &info, on_tick ? &timeout : nullptr);
-    if (number < 0 && errno == EAGAIN) on_tick();
-    // The terminal sends Ctrl-C to the child too, so it must not be forwarded.
-    const bool from_keyboard = (number == SIGINT || number == SIGQUIT) && info.si_code == SI_KERNEL;
-    if (number <= 0 || number == SIGCHLD) continue;
-    end.was_signalled = true;
-    if (!from_keyboard) kill(child, number);
+  ChildEnd end{start(command)};
+  Relay relay(end.pid, command);
+  Clock::time_point next_tick = on_tick ? Clock::now() + period : Clock::time_point::max();
+  while (waitpid(end.pid, &end.wait_status, WNOHANG) != end.pid) {
+    relay.stop_like_job();
+    end.was_signalled |= relay.wait_until(next_tick);
+    if (Clock::now() < next_tick) continue;
+    on_tick();
+    next_tick = Clock::now() + period;
   }
   return end;
 }
@@ -87,12 +160,7 @@ int end_like_child(int wait_status) {
   // Our core file would overwrite the job's.
   const rlimit no_core{};
   setrlimit(RLIMIT_CORE, &no_core);
-  sigset_t only;
-  sigemptyset(&only);
-  sigaddset(&only, number);
-  std::signal(number, SIG_DFL);
-  sigprocmask(SIG_UNBLOCK, &only, nullptr);
-  std::raise(number);
+  take_default_action(number);
   return 128 + number;
 }
 

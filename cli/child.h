@@ -14,9 +14,9 @@ struct ChildEnd {
   bool was_signalled = false;  // A user or a scheduler sent a signal to tfguard while the job ran.
 };
 
-// Runs the command, and forwards signals to it until it ends. If the command cannot be started,
-// prints the reason on stderr and uses the shell's exit status: 127 or 126.
-// Meanwhile, it calls `on_tick` once in each period, if there is one.
+// Runs the command, and sees that each signal reaches it once. If the command cannot be started,
+// prints the reason on stderr and uses the shell's exit status: 127 or 126. Meanwhile, it calls
+// `on_tick` once in each period, if there is one. All signals stay blocked afterwards.
 ChildEnd run_child(std::vector<std::string> command, std::chrono::nanoseconds period = {},
                    const std::function<void()>& on_tick = {});
 
