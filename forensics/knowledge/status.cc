@@ -114,8 +114,10 @@ bool is_expected_status(std::string_view function, Meaning meaning) {
   if (meaning == Meaning::kFault) return false;
   // These two functions copy data, although their names contain "Get".
   if (has_any(function, {"cublasGetMatrix", "cublasGetVector"})) return false;
-  // This function's answer is the failure of earlier work.
-  if (function == "ncclCommGetAsyncError") return meaning == Meaning::kAnswer;
+  // The first gives the failure of earlier work. The others start NCCL's network or a context.
+  if (function == "ncclCommGetAsyncError" || function == "ncclGetUniqueId" ||
+      function == "cudaFree" || function == "cudaMemGetInfo")
+    return meaning == Meaning::kAnswer;
   // A query may fail as its normal answer, and a failed clean-up does not affect the job's results.
   if (meaning == Meaning::kAnswer ||
       has_any(function, {"Get", "Peek", "Find", "Finalize", "Check", "Elapsed", "Attribute",

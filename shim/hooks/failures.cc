@@ -94,7 +94,10 @@ void note_failed_call(const Hook& hook, int32_t status, const CallOrigin& origin
     meaning = meaning_of(session.facts().library(call.library), status);
   });
   constexpr int32_t kInsufficientDriver = 35;
-  const bool is_routine_failure = is_expected_status(call.function, meaning);
+  // Only cudaFree(nullptr) is there to create the context.
+  const bool is_clean_up =
+      call.function == "cudaFree" && frame.argument<void*>(0) && meaning != Meaning::kFault;
+  const bool is_routine_failure = is_clean_up || is_expected_status(call.function, meaning);
   const bool is_failed_start =
       (hook.library->family == Family::kCudart && status == kInsufficientDriver) ||
       (is_after_fork() && (!is_routine_failure || has_any(call.function, {"GetDevice"})));
