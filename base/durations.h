@@ -5,6 +5,8 @@
 
 namespace tfguard {
 
+constexpr int64_t kNsPerSecond = 1'000'000'000;
+
 // In seconds.
 constexpr double kMinute = 60;
 constexpr double kHour = 60 * kMinute;

@@ -105,7 +105,7 @@ void add_list_command(CLI::App& app) {
       "Only jobs that have run since then, such as 2h, 7d or 2026-03-01");
   command->add_option("--user", options->user, "Only the jobs of this user, by name or number");
   command->add_flag("--failed", options->only_failed,
-                    "Only jobs that have an error, were killed in a call, or are stalled");
+                    "Only jobs that have an error, have died, or are stalled");
   command->add_option_function<std::string>(
       "--stall",
       [options](const std::string& typed) {

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 #include <cerrno>
 #include <ctime>
 #include <set>
@@ -12,7 +13,7 @@
 #include "base/text.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "cli/trace_files.h"
+#include "cli/traces.h"
 #include "forensics/trace/pruning.h"
 
 namespace tfguard {
@@ -30,16 +31,40 @@ bool is_stale(const std::string& path) {
   return lstat(path.c_str(), &status) == 0 && std::difftime(time(nullptr), status.st_mtime) > kDay;
 }
 
-// A killed process can leave half a file, and `tfguard run` a folder that is now empty.
-void remove_leftovers(const FoundTraces& found) {
+// A killed process can leave half a trace under its temporary name.
+void remove_leftovers(const std::vector<std::string>& folders) {
   const std::string suffix = std::string(kTraceSuffix).append(kTemporarySuffix);
-  for (const std::string& folder : found.folders) {
+  for (const std::string& folder : folders) {
     for (const std::string& name : list_folder(folder)) {
       const std::string path = std::string(folder).append("/").append(name);
-      if (name.ends_with(suffix) && is_stale(path)) unlink(path.c_str());
-      if (name.starts_with("run-") && is_stale(path)) rmdir(path.c_str());
+      if (name.ends_with(suffix) && is_stale(path) && starts_like_a_trace(path))
+        unlink(path.c_str());
     }
   }
+}
+
+// A faulty card stands out only beside the healthy jobs of other cards, which are deleted first.
+// So their number is kept in the traces of its faults. Returns whether any trace has changed.
+bool keep_evidence_on_cards(const std::vector<std::string>& paths) {
+  Jobs jobs;
+  Cards cards;
+  std::vector<std::pair<std::string, Sighting>> faults;
+  for (const std::string& path : paths) {
+    std::optional<Sighting> sighting = sighting_at(path);
+    if (!sighting) continue;
+    cards.add(*sighting, jobs.add(*sighting));
+    if (sighting->has_ended() && std::ranges::any_of(sighting->findings, &Headline::blames_card))
+      faults.emplace_back(path, std::move(*sighting));
+  }
+  bool has_changed = false;
+  for (const auto& [path, sighting] : faults) {
+    const CleanPeers peers = cards.clean_peers_for(sighting);
+    if (peers.cards <= sighting.clean_peers.cards && peers.jobs <= sighting.clean_peers.jobs)
+      continue;
+    add_to_trace(path, peers);
+    has_changed = true;
+  }
+  return has_changed;
 }
 
 // Users can write to a shared folder, and a link of theirs must not lead root to other folders.
@@ -51,7 +76,9 @@ std::vector<std::string> traces_inside(const std::string& top, FoundTraces& foun
   const std::set<std::string> folders(found.folders.begin(), found.folders.end());
   std::vector<std::string> paths = std::move(found.paths);
   std::erase_if(paths, [&](const std::string& path) {
-    return !path.ends_with(kTraceSuffix) || !folders.contains(folder_of(path));
+    struct stat status {};
+    return !path.ends_with(kTraceSuffix) || !folders.contains(folder_of(path)) ||
+           lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode);
   });
   return paths;
 }
@@ -63,7 +90,10 @@ int prune(const PruneOptions& options) {
   if (!is_folder(options.folder)) throw Refusal(options.folder + " is not a folder");
   const std::string top = real_path(options.folder);
   FoundTraces found = find_traces({top}, false);
-  const PruningPlan plan = plan_pruning(traces_inside(top, found), options.retention);
+  const std::vector<std::string> paths = traces_inside(top, found);
+  PruningPlan plan = plan_pruning(paths, options.retention);
+  if (!options.is_dry_run && !plan.doomed.empty() && keep_evidence_on_cards(paths))
+    plan = plan_pruning(paths, options.retention);
   size_t deleted = 0;
   size_t with_errors = 0;
   uint64_t freed = 0;
@@ -80,7 +110,7 @@ int prune(const PruneOptions& options) {
     with_errors += trace.has_errors ? 1 : 0;
     freed += trace.bytes;
   }
-  if (!options.is_dry_run) remove_leftovers(found);
+  if (!options.is_dry_run) remove_leftovers(found.folders);
 
   print(fmt::format("{} {} ({}), {} of them with errors. {} {}.\n",
                     options.is_dry_run ? "Would delete" : "Deleted", counted(deleted, "trace"),
@@ -89,6 +119,9 @@ int prune(const PruneOptions& options) {
   if (plan.running != 0)
     print(fmt::format("Kept {} of jobs that may still be running.\n",
                       counted(plan.running, "trace")));
+  if (plan.other_files != 0)
+    print(fmt::format("Kept {} that cannot be read as a trace.\n",
+                      counted(plan.other_files, "file")));
   if (plan.closed_to_us != 0)
     complain(
         fmt::format("kept {} that this user may not read", counted(plan.closed_to_us, "trace")));

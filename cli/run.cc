@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -24,9 +23,9 @@
 #include "forensics/findings/lines.h"
 #include "forensics/launcher.h"
 #include "forensics/settings.h"
-#include "forensics/summary/stored_summary.h"
 #include "forensics/trace/folder.h"
-#include "forensics/trace/local_copies.h"
+#include "forensics/trace/outside_updates.h"
+#include "forensics/trace/presence.h"
 
 namespace tfguard {
 namespace {
@@ -81,13 +80,19 @@ void prepend_to(const char* name, const std::string& entry) {
   setenv(name, (old.empty() ? entry : entry + ":" + old).c_str(), 1);
 }
 
+// A program on musl dies if it loads a library for glibc. Only glibc's loader replaces $LIB, with a
+// folder such as lib64, so only it can follow this path. The root folder is its own parent.
+std::string only_for_glibc(const std::string& path) {
+  return is_folder("/lib") ? "/$LIB/../../.." + path : path;
+}
+
 // The shim goes last in LD_PRELOAD, because ASan's runtime must be first.
 void add_shim_to_preloads() {
-  std::string shim = shim_path();
+  std::string shim = only_for_glibc(shim_path());
   if (shim.find_first_of(": ") != std::string::npos) {
     // LD_PRELOAD splits at spaces, but LD_LIBRARY_PATH does not.
     if (shim.find(':') != std::string::npos)
-      throw Refusal("cannot preload " + shim + ": move it to a path without a colon");
+      throw Refusal("cannot preload " + shim_path() + ": move it to a path without a colon");
     prepend_to("LD_LIBRARY_PATH", folder_of(shim));
     shim = std::string(file_name(shim));
   }
@@ -124,13 +129,6 @@ class OwnTraces {
   std::vector<std::string> own_;
 };
 
-Assessment assess(const Trace& trace) {
-  ProcessSummary summary = summarize(trace.facts, find_all(trace.facts));
-  // A stored summary cannot say where a killed process stood.
-  const bool is_whole = trace.gaps.empty() && (trace.is_closed || trace.facts.activity.termination);
-  return {!summary.findings.empty(), summary.has_error(), is_whole ? encode_summary(summary) : ""};
-}
-
 // Records in the traces of a run how its command ended.
 void finish_traces(const std::vector<std::string>& paths, const ChildEnd& child) {
   merge_local_copies(current_environment());
@@ -143,12 +141,9 @@ void finish_traces(const std::vector<std::string>& paths, const ChildEnd& child)
     try {
       const Trace trace = read_trace(path);
       const Process& process = trace.facts.process;
-
-      const bool is_here = process.host == host_name();
-      exit.is_own = is_here && process.pid == child.pid;
+      exit.is_own = has_our_pids(process) && process.pid == child.pid;
       // A process that outlives the command, perhaps on another host, is still writing.
-      if (trace.is_closed || (is_here && !is_running_here(process)))
-        append_to_trace(path, exit, assess);
+      if (trace.is_closed || presence_of(trace) == Presence::kGone) add_to_trace(path, exit);
       const std::optional<Termination>& end = trace.facts.activity.termination;
       if (end && end->status == 0 && !exit.is_own) {
         ended_well = path;
@@ -160,7 +155,7 @@ void finish_traces(const std::vector<std::string>& paths, const ChildEnd& child)
     }
   }
   if (exit.status != 0 && !is_explained && !ended_well.empty())
-    append_to_trace(ended_well, Exit{false, exit.status, exit.signal, true}, assess);
+    add_to_trace(ended_well, Exit{false, exit.status, exit.signal, true});
 }
 
 void report_on(const std::vector<std::string>& paths) {
@@ -171,18 +166,6 @@ void report_on(const std::vector<std::string>& paths) {
   } catch (const Refusal&) {
     complain("there is no report, because the job's traces were deleted");
   }
-}
-
-// A shared folder may let users write but not list, so that they cannot see each other's traces.
-// This run could not find its own traces there either, so it creates a subfolder for them.
-std::string folder_for_run(const std::string& folder, const std::string& run) {
-  if (!is_folder(folder) || is_readable(folder)) return folder;
-  const std::string own = folder + "/" + host_in_file_name(run);
-  // The support group must be able to read the subfolder, whatever the user's umask is.
-  const mode_t mask = umask(0);
-  const int error = make_trace_folder(own);
-  umask(mask);
-  return error == 0 ? own : folder;
 }
 
 // Prints nothing if the folder is usable, because a job that never uses CUDA leaves no trace.
@@ -208,12 +191,13 @@ struct FinishedJob : ChildEnd {
   std::vector<std::string> traces;
 };
 
-FinishedJob run_once(const RunOptions& options, const std::string& run) {
+FinishedJob run_job(const RunOptions& options) {
+  const std::string run = new_run_id(current_environment());
   setenv("TFGUARD_RUN", run.c_str(), 1);
   const TraceFolder chosen = chosen_trace_folder(Configuration::named_by(current_environment()));
-  const std::string folder = folder_for_run(chosen.path, run);
   // Passes an absolute path, because child processes may start in another working directory.
-  if (!chosen.is_default || folder != chosen.path) setenv("TFGUARD_DIR", folder.c_str(), 1);
+  if (!chosen.is_default) setenv("TFGUARD_DIR", chosen.path.c_str(), 1);
+  const std::string folder = make_own_part_of(chosen.path);
   OwnTraces own(folder, run);
 
   std::optional<StallWatch> watch(options.stall_limit);
@@ -223,26 +207,16 @@ FinishedJob run_once(const RunOptions& options, const std::string& run) {
 
   const std::vector<std::string> traces = own.find();
   finish_traces(traces, child);
-  if (folder != chosen.path && traces.empty()) rmdir(folder.c_str());
   return {child, folder, traces};
-}
-
-FinishedJob run_with_fixes(const RunOptions& options, const std::string& run, Fixer& fixer) {
-  for (int number = 1;; ++number) {
-    FinishedJob job = run_once(
-        options, fmt::format("{}{}-{}", fixer.can_repeat() ? Process::kTrialRun : "", run, number));
-    if (!fixer.prepare_next_try(job.traces, job)) return job;
-  }
 }
 
 int run(const RunOptions& options) {
   if (options.command.empty())
     throw Refusal("run needs a command, as in: tfguard run python train.py");
+  const std::vector<std::string> applied =
+      options.fixes ? apply_predicted_plan(options.command.front()) : std::vector<std::string>();
   add_shim_to_preloads();
-  const std::string run = new_run_id(current_environment());
-  std::optional<Fixer> fixer;
-  if (options.fixes) fixer.emplace(options.command);
-  const FinishedJob job = fixer ? run_with_fixes(options, run, *fixer) : run_once(options, run);
+  const FinishedJob job = run_job(options);
   if (!options.no_report) {
     job.traces.empty() ? explain_lack_of_traces(job.folder) : report_on(job.traces);
     const std::string& program = options.command.front();
@@ -253,7 +227,7 @@ int run(const RunOptions& options) {
     if (WIFSIGNALED(job.wait_status))
       complain("the job " + ending_phrase({}, WTERMSIG(job.wait_status)));
   }
-  if (fixer) fixer->show_how_to_keep_changes();
+  show_how_to_keep(applied);
   return end_like_child(job.wait_status);
 }
 
@@ -284,8 +258,7 @@ void add_run_command(CLI::App& app, std::vector<std::string> job, int& status) {
       app.add_subcommand("run", "Run a job with tfguard preloaded, then print a report on stderr");
   for (const SettingOption& option : setting_options()) add_setting_option(*command, option);
   command->add_flag("--fix", options->fixes,
-                    "Apply the plan if it only changes variables. This may start the job again, "
-                    "unless it has computed on the GPU");
+                    "Before the job starts, apply the doctor's plan if it only changes variables");
   command->add_option_function<std::string>(
       "--stall",
       [options](const std::string& typed) {

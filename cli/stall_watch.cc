@@ -10,7 +10,7 @@
 #include "cli/report/process_state.h"
 #include "cli/terminal.h"
 #include "cli/traces.h"
-#include "forensics/trace/local_copies.h"
+#include "forensics/trace/outside_updates.h"
 
 namespace tfguard {
 namespace {

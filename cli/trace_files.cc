@@ -98,10 +98,10 @@ FoundTraces find_traces(const std::vector<std::string>& paths, bool redacts) {
     const std::string folder = chosen_trace_folder(site).path;
     if (folder.empty())
       throw Refusal("neither TFGUARD_DIR nor HOME is set, so give the path of a trace");
-    finder.add_folder(folder);
+    finder.add_folder(own_part_of(folder));
   }
   for (const std::string& path : paths)
-    is_folder(path) ? finder.add_folder(path) : finder.paths.push_back(path);
+    is_folder(path) ? finder.add_folder(own_part_of(path)) : finder.paths.push_back(path);
   return std::move(static_cast<FoundTraces&>(finder));
 }
 
@@ -132,10 +132,13 @@ Trace open_trace(const std::string& path) {
   }
 }
 
+bool starts_like_a_trace(const std::string& path) {
+  return file_size(path) != 0 && read_file(path, kTraceMagic.size()) ==
+                                     std::string_view(kTraceMagic.data(), kTraceMagic.size());
+}
+
 bool is_trace(const std::string& path) {
-  return has_name_of_a_trace(path) ||
-         (file_size(path) != 0 && read_file(path, kTraceMagic.size()) ==
-                                      std::string_view(kTraceMagic.data(), kTraceMagic.size()));
+  return has_name_of_a_trace(path) || starts_like_a_trace(path);
 }
 
 void refuse_to_overwrite_a_trace(const std::string& output) {

@@ -30,6 +30,7 @@ std::string gunzipped(const std::string& path);
 Trace open_trace(const std::string& path);
 Trace trace_from_bytes(const std::string& name, std::string_view bytes);
 
+bool starts_like_a_trace(const std::string& path);
 bool is_trace(const std::string& path);
 // Users can easily pass a trace's name to the output option by mistake.
 void refuse_to_overwrite_a_trace(const std::string& output);

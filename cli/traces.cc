@@ -10,6 +10,7 @@
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "forensics/summary/stored_summary.h"
+#include "forensics/trace/outside_updates.h"
 #include "forensics/trace/packing.h"
 #include "forensics/trace/redaction.h"
 
@@ -49,16 +50,10 @@ std::vector<std::string> traces_of_latest_job(const std::vector<std::string>& pa
   std::vector<std::optional<size_t>> job_of(paths.size());
   std::pair<int64_t, size_t> newest(INT64_MIN, 0);
   for (size_t i = 0; i < paths.size(); ++i) {
-    try {
-      std::optional<ProcessSummary> summary = decode_summary(read_stored_summary(paths[i]));
-      Trace trace = summary ? Trace() : open_trace(paths[i]);
-      look_at_process(trace, kUsualStallLimit);
-      const Sighting sighting = summary ? Sighting{std::move(*summary)} : sighting_of({trace, {}});
-      job_of[i] = jobs.add(sighting);
-      newest = std::max(newest, {sighting.process.start_unix_ns, *job_of[i]});
-    } catch (const UnreadableTrace&) {
-      continue;
-    }
+    const std::optional<Sighting> sighting = sighting_at(paths[i]);
+    if (!sighting) continue;
+    job_of[i] = jobs.add(*sighting);
+    newest = std::max(newest, {sighting->process.start_unix_ns, *job_of[i]});
   }
   std::vector<std::string> chosen;
   for (size_t i = 0; i < paths.size(); ++i) {
@@ -67,14 +62,39 @@ std::vector<std::string> traces_of_latest_job(const std::vector<std::string>& pa
   return chosen;
 }
 
+Assessment assess(const Trace& trace) {
+  ProcessSummary summary = summarize(trace.facts, find_all(trace.facts));
+  // A stored summary cannot say where a killed process stood.
+  const bool is_whole = trace.gaps.empty() && (trace.is_closed || trace.facts.activity.termination);
+  return {!summary.findings.empty(), summary.has_error(), is_whole ? encode_summary(summary) : ""};
+}
+
 }  // namespace
+
+void add_to_trace(const std::string& path, const Fact& fact) {
+  append_to_trace(path, fact, assess);
+}
+
+std::optional<Sighting> sighting_at(const std::string& path) try {
+  if (std::optional<ProcessSummary> summary = decode_summary(read_stored_summary(path)))
+    return Sighting{std::move(*summary)};
+  Trace trace = open_trace(path);
+  look_at_process(trace, kUsualStallLimit);
+  return sighting_of(judged(std::move(trace), false, false));
+} catch (const UnreadableTrace&) {
+  return std::nullopt;
+}
 
 void look_at_process(Trace& trace, std::chrono::nanoseconds stall_limit) {
   const Process& process = trace.facts.process;
   Activity& activity = trace.facts.activity;
-  trace.is_from_this_host = process.host == host_name();
-  if (trace.is_closed || trace.facts.exit || activity.termination || !is_running_here(process))
-    return;
+  if (trace.is_closed || trace.facts.has_ended()) return;
+  const Presence presence = presence_of(trace);
+  if (presence == Presence::kGone || (presence == Presence::kUnknown && activity.is_let_go)) {
+    activity.is_gone = true;
+    trace.facts.settle_open_nans();
+  }
+  if (presence != Presence::kRunning) return;
   const auto now_ns = static_cast<uint64_t>(unix_now_ns() - process.start_unix_ns);
   trace.running_for_ns = now_ns;
   // `tfguard run --stall` may have found this stall already, with a shorter limit.

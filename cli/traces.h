@@ -68,7 +68,14 @@ class TraceSet {
 std::string report_text(const TraceSet& traces);
 std::string report_page(const TraceSet& traces);
 
-// Notes whether the process is running here, and whether it has waited for longer than the limit.
+// Reads as little of the trace as it can. Returns nullopt if it is unreadable.
+std::optional<Sighting> sighting_at(const std::string& path);
+
+// Adds a fact to the trace of a process that has ended, and judges the trace again.
+void add_to_trace(const std::string& path, const Fact& fact);
+
+// Notes whether the process is running or gone, and whether it has waited for longer than the
+// limit.
 void look_at_process(Trace& trace, std::chrono::nanoseconds stall_limit);
 
 // Returns one report for each prediction, that is, for each framework in the environment.

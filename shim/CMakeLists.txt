@@ -15,7 +15,8 @@ target_link_libraries(shim PRIVATE interpose watcher)
 
 # The job's exceptions pass through these frames. Our private copy of the unwinder must not be
 # asked to handle them, so the frames carry no personality routine.
-set_source_files_properties(hooks/on_call.cc interpose/call_with.cc sites/tensorflow_hooks.cc
+set_source_files_properties(hooks/on_call.cc interpose/call_with.cc interpose/process_events.cc
+                            sites/python_flush.cc sites/tensorflow_hooks.cc
                             PROPERTIES COMPILE_OPTIONS -fno-exceptions)
 
 # Any shared C++ runtime here would change which one the job gets. Before glibc 2.34, the real

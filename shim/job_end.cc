@@ -1,6 +1,7 @@
 #include "shim/job_end.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -8,50 +9,87 @@
 #include "base/files.h"
 #include "forensics/trace/label.h"
 #include "shim/guard/guard.h"
-#include "shim/guard/nan_trail.h"
+#include "shim/hooks/fail_on.h"
 #include "shim/interpose/dynamic_view.h"
-#include "shim/interpose/loader_events.h"
 #include "shim/interpose/no_cancellation.h"
+#include "shim/interpose/own_stack.h"
+#include "shim/interpose/process_events.h"
 #include "shim/load_watcher.h"
+#include "shim/session/bounded_wait.h"
+#include "shim/session/deadline.h"
 #include "shim/session/without_harm.h"
+#include "shim/sites/python_api.h"
 #include "shim/sites/python_watch.h"
 #include "shim/sites/sites.h"
 
 namespace tfguard {
 namespace {
 
+constexpr std::chrono::seconds kTimeToDie(3);
+
 // The trace is closed after both the shim's destructor and its exit handler. Their order depends on
 // whether the session started before main.
 constinit int steps_before_closing = 1;
 
 // Makes no CUDA call, since the driver may be shutting down.
-void step_towards_closing() {
-  if (--steps_before_closing != 0 || !Session::recorder()) return;
+void close_session() {
   collect_checks_at_exit();
   Session::with([](Session& session) { LoadWatcher::of(session).end_all_requests(); });
-  Session::with([](Session& session) { judge_open_trails(session); });
   Session::with([](Session& session) { session.finish(); });
+}
+
+void step_towards_closing() {
+  if (--steps_before_closing != 0 || !Session::recorder()) return;
+  close_session();
+  end_the_job_if_asked();
 }
 
 void at_exit(int status, void* /*unused*/) {
   const NoCancellation no_cancellation;
-  if (TraceWriter* trace = Session::trace_of_dying_process()) trace->mark_exit(status);
+  if (TraceWriter* trace = Session::must_stop() ? nullptr : Session::trace_of_dying_process())
+    trace->mark_exit(status);
   step_towards_closing();
+}
+
+// Python calls os._exit from ordinary code, never from a signal handler. Every worker of
+// multiprocessing ends so.
+void close_session_for_python(int status) {
+  const NoSignals no_signals;
+  const Deadline deadline(kTimeToDie, {Session::outlook().fatal ? kFailOnStatus : status});
+  if (status != 0) note_uncaught_exception();
+  close_session();
 }
 
 // The rest of this file may run while malloc's lock is held, so it must not allocate.
 
-template <class... Parts>
-void log_failure(fmt::format_string<Parts...> what, Parts&&... parts) {
-  const Session& session = *Session::started();
-  if (session.settings().ignore.contains("job-failed")) return;
-  std::array<char, 640> line;
-  char* const end = line.data() + line.size();
-  char* at = fmt::format_to(line.data(), "error job-failed: the job ");
-  at = fmt::format_to_n(at, end - at, what, std::forward<Parts>(parts)...).out;
-  at = fmt::format_to_n(at, end - at, ". For details, run: tfguard report").out;
-  session.log().write_last_words({line.data(), at});
+// Whatever `action` waits for, the process soon ends as it was going to.
+template <class Action>
+void before_dying(Fate fate, Action action) {
+  static constinit OwnStack stack;
+  static constinit std::atomic<pid_t> user = 0;
+  const NoSignals no_signals;
+  const NoCancellation no_cancellation;
+  // A forked child may have inherited its parent's id here.
+  bool has_stack = false;
+  wait_at_most(std::chrono::milliseconds(kTimeToDie).count(),
+               [&] { return has_stack = user.exchange(getpid()) != getpid(); });
+  if (!has_stack) return;
+  stack.run([&] {
+    const Deadline deadline(kTimeToDie, fate);
+    without_harm(action);
+  });
+  user = 0;
 }
+
+template <class... Parts>
+void say(LogLevel level, fmt::format_string<Parts...> what, Parts&&... parts) {
+  std::array<char, 640> line;
+  char* const end =
+      fmt::format_to_n(line.data(), line.size(), what, std::forward<Parts>(parts)...).out;
+  Session::started()->log().write_last_words(level, {line.data(), end});
+}
+
+bool logs_failure() { return !Session::started()->settings().ignore.contains("job-failed"); }
 
 std::string_view file_holding(const void* address) {
   for (const link_map* map = first_loaded_object(); map && address; map = map->l_next) {
@@ -65,19 +103,39 @@ std::string_view file_holding(const void* address) {
 void record_signal(int signal, const void* caller) {
   TraceWriter* const trace = Session::trace_of_dying_process();
   if (!trace || trace->image().header.ended_by == EndedBy::kSignal) return;
-  const NoCancellation no_cancellation;
-  // Reading the place could crash a process whose memory is damaged, so the signal is saved first.
-  trace->mark_signal(signal, {}, {});
-  Step step;
-  const LabelRecord place = current_place(file_holding(caller), step);
-  trace->mark_signal(signal, place, step);
+  before_dying({0, signal}, [&] {
+    // Reading the place could crash a process whose memory is damaged, so the signal is saved
+    // first.
+    trace->mark_signal(signal, {}, {});
+    trace->try_to_save();
+    Step step;
+    const LabelRecord place = current_place(file_holding(caller), step);
+    trace->mark_signal(signal, place, step);
+    trace->try_to_save();
 
-  const LabelText text = text_of(place);
-  std::array<char, 16> number{};
-  if (!text.file.empty()) fmt::format_to(number.data(), ":{}", place.line);
-  log_failure("{} (signal {}){}{}{}{}{}", signal == SIGABRT ? "aborted" : "crashed", signal,
-              text.name.empty() ? "" : " in op ", text.name, text.file.empty() ? "" : " at ",
-              text.file, std::string_view(number.data()));
+    const LabelText text = text_of(place);
+    std::array<char, 16> number{};
+    if (!text.file.empty()) fmt::format_to(number.data(), ":{}", place.line);
+    if (!logs_failure()) return;
+    say(LogLevel::kError,
+        "error job-failed: the job {} (signal {}){}{}{}{}{}. For details, run: tfguard report",
+        signal == SIGABRT ? "aborted" : "crashed", signal, text.name.empty() ? "" : " in op ",
+        text.name, text.file.empty() ? "" : " at ", text.file, std::string_view(number.data()));
+  });
+}
+
+// The rules cannot run here, so the closing line gives what the latest review has found.
+void write_closing_words(const TraceWriter& trace, int status, Session::Outlook outlook) {
+  const bool has_failed = status != 0 && !outlook.fatal && logs_failure();
+  if (outlook.fatal) say(LogLevel::kError, kFailOnMessage, kFailOnStatus, name_of(*outlook.fatal));
+  if (has_failed) say(LogLevel::kError, "error job-failed: the job exited with status {}", status);
+  const TraceHeader& header = trace.image().header;
+  const bool has_error = outlook.error || has_failed;
+  say(has_error ? LogLevel::kError : LogLevel::kInfo,
+      "{}{}; {} of {} outputs checked; for a report, run: tfguard report",
+      has_error ? "the first error is " : "no errors",
+      has_error ? name_of(outlook.error.value_or(Id::kJobFailed)) : "", header.checked,
+      header.seen);
 }
 
 // The default action is back in place. A fault repeats when this returns, but a sent signal does
@@ -114,21 +172,40 @@ void watch_job_end(const Settings& settings) {
 
 void note_libraries_closing() { step_towards_closing(); }
 
-void on_abort(const void* caller) noexcept {
-  without_harm([&] { record_signal(SIGABRT, caller); });
+void on_abort(const void* caller) noexcept { record_signal(SIGABRT, caller); }
+
+int on_immediate_exit(int status, const void* caller) noexcept {
+  TraceWriter* const trace = Session::trace_of_dying_process();
+  if (!trace) return status;
+  if (Session::must_stop()) return kFailOnStatus;
+  const TraceHeader& header = trace->image().header;
+  const int code = status & 0xff;
+  const bool was_closed = header.is_closed != 0;
+  if (was_closed && header.ended_by == EndedBy::kExit && header.ending_code == code) return status;
+  trace->mark_exit(code);
+  if (!was_closed && is_called_by_python(caller)) {
+    close_session_for_python(code);
+    if (header.is_closed != 0) return Session::must_stop() ? kFailOnStatus : status;
+  }
+
+  const Session::Outlook outlook = Session::outlook();
+  if (outlook.fatal) {
+    trace->mark_stopped_on(name_of(*outlook.fatal));
+    trace->mark_exit(status = kFailOnStatus);
+  }
+  before_dying({status}, [&] {
+    trace->pack_at_exit();
+    if (!was_closed) write_closing_words(*trace, code, outlook);
+  });
+  return status;
 }
 
-void on_immediate_exit(int status, const void* caller) noexcept {
+void on_exec() noexcept {
   TraceWriter* const trace = Session::trace_of_dying_process();
   if (!trace) return;
   const NoCancellation no_cancellation;
-  trace->mark_exit(status);
-  if (trace->image().header.is_closed != 0) return;
-  if ((status & 0xff) != 0) {
-    note_immediate_exit_by(caller);
-    without_harm([&] { log_failure("exited with status {}", status & 0xff); });
-  }
-  trace->pack_at_exit();
+  trace->mark_exec();
+  trace->try_to_save();
 }
 
 }  // namespace tfguard

@@ -13,7 +13,7 @@
 #include "shim/session/job_environment.h"
 #include "shim/session/this_process.h"
 #include "shim/sites/callers.h"
-#include "shim/sites/python_watch.h"
+#include "shim/sites/python_api.h"
 #include "shim/sites/sites.h"
 
 namespace tfguard {
@@ -23,7 +23,7 @@ LoadWatcher& LoadWatcher::of(Session& session) {
   if (!watcher) {
     watcher = new LoadWatcher(session);
     watch_job_end(session.settings());
-    if (session.settings().finds_sites) watch_python();
+    find_python();
     // A process in a distributed job may use NCCL. Frameworks link it statically, so no load shows
     // it.
     const std::vector<std::string> environment = job_environment();
@@ -102,7 +102,6 @@ void LoadWatcher::catch_up(bool holds_loader_lock) {
     fingerprint_ = link_map_fingerprint();
     objects_.update(loaded_objects());
   });
-  forget_caller_addresses();
   note_new_objects();
   with_list([&] {
     const std::vector<LoadedObject> loaded = loaded_objects();
@@ -173,9 +172,11 @@ void LoadWatcher::note_new_objects() {
   });
   if (framework != entries.rend()) needs_review = log_.note_framework(framework->object.path);
   for (const ObjectList::Entry& entry : entries) {
-    if (entry.is_new && entry.defines_nccl) wait_only_for_streams();
-    if (entry.is_new) needs_review |= log_.dependency_log().note_success(entry.object.path);
-    if (!entry.is_new || entry.family() == Family::kNone) continue;
+    if (!entry.is_new) continue;
+    note_code_file(session_, entry.extent, entry.load_address, entry.object.path);
+    if (entry.defines_nccl) wait_only_for_streams();
+    needs_review |= log_.dependency_log().note_success(entry.object.path);
+    if (entry.family() == Family::kNone) continue;
     const std::optional<DlopenRequest> request = take_request_for(entry);
     library_ids_[entry.loader_name] = log_.note_load(entry, request ? &*request : nullptr);
     needs_review = true;

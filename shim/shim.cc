@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "loader/elf_file.h"
+#include "shim/hooks/fail_on.h"
 #include "shim/interpose/dynamic_view.h"
 #include "shim/interpose/loader_events.h"
 #include "shim/interpose/no_cancellation.h"
@@ -36,6 +37,7 @@ constinit bool is_libc_ready = false;
 template <class Action>
 void with_watcher(Action action) {
   Session::with([&](Session& session) { action(LoadWatcher::of(session)); });
+  end_the_job_if_asked();
 }
 
 // The caller must hold the loader's lock. Every library in a group triggers the load callback, so
@@ -104,7 +106,6 @@ __attribute__((destructor)) void shut_down() {
 void on_dlopen(const char* name, int flags, const void* caller) noexcept {
   if (environ) remember_start_up();
   if (latest.awaits_outcome) end_request(take_unread_dlerror());
-  if (Session::started()) note_dlopen_by(caller);
   const std::string_view text = name && (flags & RTLD_NOLOAD) == 0 ? name : "";
   const bool fits = text.size() < latest.name.size();
   latest.name[fits ? text.copy(latest.name.data(), text.size()) : 0] = '\0';
@@ -119,6 +120,7 @@ void on_dlopen(const char* name, int flags, const void* caller) noexcept {
   } else if (!has_load_callback() && (Session::started() || is_framework_library(text))) {
     with_watcher([](LoadWatcher& watcher) { watcher.look_from_outside(); });
   }
+  attach_to_python();
 }
 
 void on_dlerror(const char* message) noexcept {
@@ -139,7 +141,9 @@ void on_load() noexcept {
   if (!is_libc_ready && !environ) return;
   remember_start_up();
   if (!Session::started() && !has_anything_to_watch()) return;
+  const bool is_first = !Session::started();
   with_watcher([](LoadWatcher& watcher) { watcher.on_load({latest.name.data(), latest.caller}); });
+  if (is_first) attach_to_python();
   latest.name.front() = '\0';
 }
 

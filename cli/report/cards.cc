@@ -21,6 +21,14 @@ std::string software_of(const Sighting& sighting) {
   return identity;
 }
 
+std::string key_of(const Device& device, const std::string& host) {
+  return device.uuid.empty() ? host + " " + device.pci : device.uuid;
+}
+
+CleanPeers larger_of(CleanPeers a, CleanPeers b) {
+  return {std::max(a.cards, b.cards), std::max(a.jobs, b.jobs)};
+}
+
 }  // namespace
 
 std::string SuspectCard::sentence() const {
@@ -47,7 +55,7 @@ void Cards::add(const Sighting& sighting, size_t job) {
   const std::string& host = sighting.process.host;
   const std::string software = software_of(sighting);
   const auto card_for = [&](const Device& device) -> Card& {
-    Card& card = cards_[device.uuid.empty() ? host + " " + device.pci : device.uuid];
+    Card& card = cards_[key_of(device, host)];
     card.device = device;
     card.host = host;
     card.by_software[software].jobs.insert(job);
@@ -58,9 +66,31 @@ void Cards::add(const Sighting& sighting, size_t job) {
   for (const Headline& finding : sighting.findings) {
     if (!finding.blames_card || !finding.card) continue;
     Card& card = card_for(*finding.card);
-    card.by_software[software].faulty_jobs.insert(job);
+    Record& record = card.by_software[software];
+    record.faulty_jobs.insert(job);
+    record.remembered = larger_of(record.remembered, sighting.clean_peers);
     if (finding.id == Id::kGpuHardware) card.hardware_error_jobs.insert(job);
   }
+}
+
+CleanPeers Cards::clean_peers_of(const Card& card, const std::string& software) const {
+  CleanPeers present;
+  for (const auto& [key, other] : cards_) {
+    const auto record = other.by_software.find(software);
+    if (record == other.by_software.end() || !record->second.faulty_jobs.empty()) continue;
+    ++present.cards;
+    present.jobs += record->second.jobs.size();
+  }
+  return larger_of(present, card.by_software.at(software).remembered);
+}
+
+CleanPeers Cards::clean_peers_for(const Sighting& sighting) const {
+  for (const Headline& finding : sighting.findings) {
+    if (finding.blames_card && finding.card)
+      return clean_peers_of(cards_.at(key_of(*finding.card, sighting.process.host)),
+                            software_of(sighting));
+  }
+  return {};
 }
 
 std::optional<SuspectCard> Cards::judge(const Card& card) const {
@@ -68,33 +98,34 @@ std::optional<SuspectCard> Cards::judge(const Card& card) const {
   constexpr double kChanceLimit = 0.15;
   SuspectCard suspect{card.device, card.host};
   suspect.hardware_error_jobs = card.hardware_error_jobs.size();
-  std::set<const Card*> clean;
   std::set<const Card*> faulty;
   std::set<const Card*> fellows;
   for (const auto& [software, own] : card.by_software) {
     if (own.faulty_jobs.empty()) continue;
     suspect.jobs += own.jobs.size();
     suspect.faulty_jobs += own.faulty_jobs.size();
+    const CleanPeers clean = clean_peers_of(card, software);
+    suspect.clean_cards = std::max<size_t>(suspect.clean_cards, clean.cards);
+    suspect.clean_jobs += clean.jobs;
     for (const auto& [key, other] : cards_) {
       const auto record = other.by_software.find(software);
-      if (&other == &card || record == other.by_software.end()) continue;
-      const bool is_clean = record->second.faulty_jobs.empty();
-      (is_clean ? clean : faulty).insert(&other);
-      if (is_clean) suspect.clean_jobs += record->second.jobs.size();
+      if (&other == &card || record == other.by_software.end() ||
+          record->second.faulty_jobs.empty())
+        continue;
+      faulty.insert(&other);
       if (other.host == card.host &&
           std::ranges::any_of(record->second.faulty_jobs,
                               [&mine = own](size_t job) { return mine.faulty_jobs.contains(job); }))
         fellows.insert(&other);
     }
   }
-  suspect.clean_cards = clean.size();
   suspect.fellow_cards = fellows.size();
   suspect.other_faulty_cards = faulty.size() - fellows.size();
   // If the software were at fault, the other cards would fail as often as this one.
   const double rate =
       static_cast<double>(suspect.faulty_jobs) / static_cast<double>(suspect.jobs + 1);
-  const bool stands_out =
-      clean.size() >= faulty.size() && std::pow(1 - rate, suspect.clean_jobs) <= kChanceLimit;
+  const bool stands_out = suspect.clean_cards >= faulty.size() &&
+                          std::pow(1 - rate, suspect.clean_jobs) <= kChanceLimit;
   return suspect.hardware_error_jobs >= kRepeated ||
                  (suspect.faulty_jobs >= kRepeated && stands_out)
              ? std::optional(suspect)

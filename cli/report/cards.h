@@ -28,11 +28,14 @@ class Cards {
   void add(const Sighting& sighting, size_t job);
   // The card with the most faulty jobs comes first.
   std::vector<SuspectCard> suspects() const;
+  // Returns what the card that this process blames is compared with, for the process's software.
+  CleanPeers clean_peers_for(const Sighting& sighting) const;
 
  private:
   struct Record {
     std::set<size_t> jobs;
     std::set<size_t> faulty_jobs;
+    CleanPeers remembered;  // From before their traces were pruned.
   };
 
   struct Card {
@@ -42,6 +45,7 @@ class Cards {
     std::set<size_t> hardware_error_jobs;
   };
 
+  CleanPeers clean_peers_of(const Card& card, const std::string& software) const;
   std::optional<SuspectCard> judge(const Card& card) const;
 
   std::map<std::string, Card> cards_;

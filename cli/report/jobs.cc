@@ -35,25 +35,15 @@ void note_error(const Sighting& sighting, const Headline& finding, size_t proces
   kept.subject = {};
 }
 
-std::unique_ptr<Job::Cause> death_of(const Sighting& sighting, size_t process) {
-  auto death = std::make_unique<Job::Cause>(Job::Cause{{}, sighting.process.host, process});
-  death->finding.line = sighting.last_line;
-  if (sighting.used_cards.size() == 1) death->finding.card = sighting.used_cards.front();
-  return death;
-}
-
-std::vector<int64_t> parent_and_ancestors(const Process& process) {
-  std::vector<int64_t> pids = process.ancestors;
-  pids.insert(pids.begin(), process.parent_pid);
-  return pids;
-}
-
-// A pool ends its workers with a signal, and their parent then ends as usual.
+// A helper that never computed is often killed when its parent has finished.
 bool is_lost(const Sighting& sighting, const Job& job) {
-  const auto has_ended = [&](int64_t pid) { return job.ended_pids.contains(pid); };
-  return sighting.liveness >= Liveness::kGone &&
-         (sighting.is_inside_a_call ||
-          std::ranges::none_of(parent_and_ancestors(sighting.process), has_ended));
+  const Process& process = sighting.process;
+  const auto has_ended = [&](int64_t pid) {
+    return job.ended.contains({process.pid_space(), pid});
+  };
+  return sighting.liveness == Liveness::kUnknown ||
+         (sighting.liveness == Liveness::kVanished &&
+          std::ranges::none_of(process.parent_and_ancestors(), has_ended));
 }
 
 auto progress_of(const Job::Rank& rank) {
@@ -145,10 +135,11 @@ size_t Jobs::job_of(const Sighting& sighting, const std::string& user) {
   const Process& process = sighting.process;
   if (!process.job.empty())
     return by_id_.try_emplace(process.job + " " + user, jobs_.size()).first->second;
+  const std::string space = process.pid_space();
   size_t job = jobs_.size();
-  for (const int64_t pid : parent_and_ancestors(process)) {
+  for (const int64_t pid : process.parent_and_ancestors()) {
     // Process ids are reused, so an ancestor must not have ended before this process began.
-    const auto parent = by_pid_.find({process.host, pid});
+    const auto parent = by_pid_.find({space, pid});
     if (parent != by_pid_.end() && parent->second.end_unix_ns >= process.start_unix_ns &&
         jobs_[parent->second.job].user == user)
       job = parent->second.job;
@@ -156,7 +147,7 @@ size_t Jobs::job_of(const Sighting& sighting, const std::string& user) {
   if (process.rank && job == jobs_.size()) {
     // A negative pid stands for the launcher, which has no trace.
     size_t& siblings =
-        by_pid_.try_emplace({process.host, -process.parent_pid}, Parent{job, 0}).first->second.job;
+        by_pid_.try_emplace({space, -process.parent_pid}, Parent{job, 0}).first->second.job;
     if (siblings < job &&
         std::ranges::count(jobs_[siblings].ranks, *process.rank, &Job::Rank::number) == 0)
       job = siblings;
@@ -168,7 +159,7 @@ size_t Jobs::job_of(const Sighting& sighting, const std::string& user) {
       sighting.liveness == Liveness::kRunning
           ? INT64_MAX
           : std::min(sighting.last_seen_unix_ns(), INT64_MAX - kDayNs) + kDayNs;
-  by_pid_[{process.host, process.pid}] = {job, sighting.end_unix_ns.value_or(latest_end)};
+  by_pid_[{space, process.pid}] = {job, sighting.end_unix_ns.value_or(latest_end)};
   return job;
 }
 
@@ -192,9 +183,7 @@ size_t Jobs::add(const Sighting& sighting) {
     job.stalled_start_unix_ns = std::min(job.stalled_start_unix_ns, process.start_unix_ns);
   job.is_running |= sighting.liveness == Liveness::kRunning;
   job.has_lost_process |= is_lost(sighting, job);
-  if (sighting.has_ended_by_itself()) job.ended_pids.insert(process.pid);
-  if (sighting.liveness == Liveness::kGone && sighting.is_inside_a_call)
-    job.death = death_of(sighting, number);
+  if (sighting.has_ended_by_itself()) job.ended.emplace(process.pid_space(), process.pid);
   if (process.rank)
     job.ranks.push_back(
         {*process.rank, process.host, sighting.collectives, sighting.stalled_unix_ns.has_value(),
@@ -207,8 +196,8 @@ size_t Jobs::add(const Sighting& sighting) {
         finding.id == Id::kJobStalled || (finding.id == Id::kJobFailed && sighting.stalled_unix_ns);
     note_error(sighting, finding, number, is_stall ? job.stall : job.error);
   }
-  if (job.processes == 1 || sighting.liveness == Liveness::kGone) job.example = number;
-  if (const Job::Cause* cause = job.trouble()) job.example = cause->process;
+  if (job.processes == 1 || sighting.liveness == Liveness::kVanished) job.example = number;
+  if (const Job::Cause* cause = job.cause()) job.example = cause->process;
   return index;
 }
 
@@ -265,16 +254,16 @@ Row job_row(const Job& job) {
              duration_text(std::chrono::nanoseconds(end - job.start_unix_ns)),
              std::string(name_of(job.state())),
              std::to_string(std::max<size_t>(job.rank_count(), 1))};
-  const Job::Cause* cause = job.trouble();
+  const Job::Cause* cause = job.cause();
   if (!cause) {
     row.insert(row.end(), {"-", "-", "-"});
     return row;
   }
   const Headline& finding = cause->finding;
-  row.insert(row.end(),
-             {job.cause() ? std::string(name_of(finding.id)) : "(killed)",
-              finding.line.empty() ? "-" : printable(finding.line),
-              finding.card ? printable(card_phrase(*finding.card) + " on " + cause->host) : "-"});
+  row.insert(
+      row.end(),
+      {std::string(name_of(finding.id)), finding.line.empty() ? "-" : printable(finding.line),
+       finding.card ? printable(card_phrase(*finding.card) + " on " + cause->host) : "-"});
   return row;
 }
 

@@ -44,9 +44,7 @@ struct Job {
   std::vector<Rank> ranks;
   std::unique_ptr<Cause> error;
   std::unique_ptr<Cause> stall;
-  // Where a process died inside a call. Of its finding, only the line and the card are set.
-  std::unique_ptr<Cause> death;
-  std::set<int64_t> ended_pids;
+  std::set<std::pair<std::string, int64_t>> ended;  // Pids, each with its pid_space().
   int64_t last_work_unix_ns = 0;
   int64_t stalled_unix_ns = 0;
   int64_t stalled_start_unix_ns = INT64_MAX;  // When the first of the stalled processes began.
@@ -57,9 +55,7 @@ struct Job {
   JobState state() const;
   // Returns null unless the job has an error, or is stalled.
   const Cause* cause() const;
-  // Returns the cause, or else the death, or else null.
-  const Cause* trouble() const { return cause() ? cause() : death.get(); }
-  bool has_trouble() const { return trouble() != nullptr; }
+  bool has_trouble() const { return cause() != nullptr; }
   size_t rank_count() const;
   // For a job that has stalled, returns the ranks that the others wait for.
   std::vector<Rank> ranks_behind() const;

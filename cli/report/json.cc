@@ -126,7 +126,7 @@ std::string iso_time(int64_t unix_ns) {
 }
 
 Json job_json(const Job& job) {
-  const Job::Cause* cause = job.trouble();
+  const Job::Cause* cause = job.cause();
   const Headline finding = cause ? cause->finding : Headline();
   const JobState state = job.state();
   return {{"job", text_or_null(job.id)},
@@ -139,7 +139,7 @@ Json job_json(const Job& job) {
           {"state", name_of(state)},
           {"processes", job.processes},
           {"ranks", job.rank_count()},
-          {"cause", job.cause() ? Json(name_of(finding.id)) : Json()},
+          {"cause", cause ? Json(name_of(finding.id)) : Json()},
           {"summary", text_or_null(finding.summary)},
           {"line", text_or_null(finding.line)},
           {"host", cause ? Json(cause->host) : Json()},

@@ -25,9 +25,7 @@ std::string state_of(const Trace& trace) {
   const std::optional<Exit>& exit = facts.exit;
   const std::string job = exit && !exit->is_own ? "; the job " + how_it_ended(*exit) : "";
   if (facts.ending && !facts.ending->stopped_on.empty())
-    return fmt::format("stopped by {} because of {}",
-                       facts.ending->is_for_another_try ? "tfguard run --fix" : "TFGUARD_FAIL_ON",
-                       facts.ending->stopped_on);
+    return "stopped by tfguard because of " + facts.ending->stopped_on;
   if (trace.is_closed && exit && exit->is_own) return how_it_ended(*exit);
   if (trace.is_closed && !facts.activity.termination) return "exited" + job;
 
@@ -40,10 +38,13 @@ std::string state_of(const Trace& trace) {
     return ending_phrase(own->status, own->signal) + where + job;
   if (trace.running_for_ns) return "still running" + where;
   if (exit && exit->is_own) return how_it_ended(*exit) + where;
-  return fmt::format("did not exit normally: it was killed or crashed{}, or {}{}", where,
-                     open.empty() ? "it called exec, or it is still running on another host"
-                                  : "it is still running on another host",
-                     job);
+  if (!facts.has_ended())
+    return "has not exited: it may still be running on another node or in a container, or it was "
+           "killed" +
+           where;
+  return (facts.has_vanished() ? "did not exit normally: it was killed or crashed" + where
+                               : "was ended by its parent, or called exec") +
+         job;
 }
 
 Lines state_lines(const Trace& trace) {

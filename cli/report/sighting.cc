@@ -2,7 +2,6 @@
 
 #include "base/durations.h"
 #include "cli/report/process_state.h"
-#include "forensics/findings/site_description.h"
 
 namespace tfguard {
 namespace {
@@ -11,8 +10,8 @@ Liveness liveness_of(const Trace& trace) {
   constexpr int64_t kRecentNs = 120'000'000'000;
   const Facts& facts = trace.facts;
   if (trace.running_for_ns) return Liveness::kRunning;
-  if (facts.exit) return Liveness::kEnded;
-  if (trace.is_from_this_host) return Liveness::kGone;
+  if (facts.has_vanished() && !(facts.exit && facts.exit->is_own)) return Liveness::kVanished;
+  if (facts.has_ended()) return Liveness::kEnded;
   const uint64_t latest_ns = std::max(facts.activity.last_work_ns, facts.activity.stall_seen_ns);
   const auto age_ns =
       static_cast<int64_t>(unix_now_ns() - (facts.process.start_unix_ns + latest_ns));
@@ -37,8 +36,6 @@ Sighting sighting_of(const ProcessReport& process) {
   sighting.liveness = liveness_of(trace);
   sighting.state = state_of(trace);
   sighting.is_inside_a_call = !activity.calls_in_flight().empty();
-  if (activity.last_op && !activity.last_op->sources.empty())
-    sighting.last_line = line_of(trace.facts, activity.last_op->sources.front());
   sighting.last_work_unix_ns = unix_ns(activity.last_work_ns);
   sighting.stall_seen_unix_ns = unix_ns(activity.stall_seen_ns);
   if (const std::optional<uint64_t> since = activity.waiting_since(activity.stall_seen_ns))

@@ -8,8 +8,8 @@ namespace tfguard {
 enum class Liveness {
   kEnded,
   kRunning,
-  kGone,     // It has ended without saying how.
-  kUnknown,  // It may be running on another host.
+  kVanished,  // It has ended without saying how.
+  kUnknown,   // It may be running on another node.
 };
 
 // The summary of a process, with what was true of it when its trace was read.
@@ -18,13 +18,13 @@ struct Sighting : ProcessSummary {
   // The rest is set only if the trace does not say how the process ended.
   std::string state = {};
   bool is_inside_a_call = false;
-  std::string last_line = {};  // Of the latest op, such as "train.py:24".
   int64_t last_work_unix_ns = 0;
   int64_t stall_seen_unix_ns = 0;
   // For a stalled process, the middle of its wait. The job is stalled if no process has worked
   // since.
   std::optional<int64_t> stalled_unix_ns = {};
 
+  bool has_ended() const { return liveness == Liveness::kEnded || liveness == Liveness::kVanished; }
   bool has_ended_by_itself() const { return state.empty(); }
   // The latest time at which the process is known to have run.
   int64_t last_seen_unix_ns() const;

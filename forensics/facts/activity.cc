@@ -2,7 +2,16 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace tfguard {
+
+bool Activity::has_computed() const {
+  return std::ranges::any_of(functions, [](const FunctionTotals& function) {
+    const bool computes = function.output > OutputKind::kNone || has_any(function.name, {"Launch"});
+    return computes && function.calls > function.failures;
+  });
+}
 
 std::vector<std::vector<Call>> Activity::calls_by_thread() const {
   std::map<int64_t, std::vector<Call>> by_id;

@@ -138,7 +138,10 @@ struct Activity {
   uint64_t last_work_ns = 0;     // When work was last queued, or a wait for it last began or ended.
   uint64_t last_unready_ns = 0;  // When a query last found the GPU busy.
   uint64_t stall_seen_ns = 0;    // When a watcher outside the process last found it stalled.
+  bool is_gone = false;          // Someone on its node has seen that the process no longer runs.
+  bool is_let_go = false;        // It has called exec, or it is a worker that its parent has ended.
 
+  bool has_computed() const;
   // Threads that are inside a call come first, followed by the most recently active threads.
   std::vector<std::vector<Call>> calls_by_thread() const;
   // Returns the calls that have not returned, at most one for each thread.

@@ -1,6 +1,7 @@
 #include "forensics/facts/facts.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/text.h"
 
@@ -55,6 +56,24 @@ void Facts::add(Fact fact) {
   if (auto* value = std::get_if<Type>(&fact)) return store(member, std::move(*value));
   TFGUARD_FACT_KINDS(TFGUARD_STORE)
 #undef TFGUARD_STORE
+}
+
+void Facts::settle_open_nans() {
+  for (OpenNan& nan : std::exchange(open_nans, {}).value_or(OpenNans()).all) {
+    add(std::move(nan.call));
+    add(std::move(nan.spread));
+  }
+}
+
+bool Facts::has_vanished() const {
+  return has_ended() && !ending && !activity.termination && !activity.is_let_go;
+}
+
+// Without an identity, the trace is from a release that could not tell a pool's worker from a
+// death.
+bool Facts::has_died_unseen() const {
+  return has_vanished() &&
+         ((process.identity && activity.has_computed()) || !activity.calls_in_flight().empty());
 }
 
 const Package* Facts::package(std::string_view name) const {

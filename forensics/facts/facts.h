@@ -44,6 +44,7 @@ using One = T;
   X(BadCall,           "bad_gemm",      std::vector,   bad_calls,          kForgotten, kError)     \
   X(ReducedPrecision,  "tf32",          std::optional, reduced_precision,  kForgotten, kNote)      \
   X(Spread,            "spread",        std::vector,   spreads,            kForgotten, kContext)   \
+  X(OpenNans,          "open_nans",     std::optional, open_nans,          kForgotten, kError)     \
   X(NearbyCalls,       "nearby_calls",  std::vector,   nearby_calls,       kForgotten, kProbe)     \
   X(UncaughtException, "exception",     std::optional, exception,          kForgotten, kEssential) \
   X(SavedCall,         "saved_call",    std::vector,   saved_calls,        kForgotten, kEssential) \
@@ -51,6 +52,7 @@ using One = T;
   X(Announcement,      "announcement",  std::vector,   announcements,      kForgotten, kNote)      \
   X(Ending,            "ending",        std::optional, ending,             kForgotten, kEssential) \
   X(Exit,              "exit",          std::optional, exit,               kForgotten, kEssential) \
+  X(CleanPeers,        "clean_peers",   std::optional, clean_peers,        kForgotten, kEssential) \
   X(LocalCopy,         "local_copy",    std::optional, local_copy,         kForgotten, kEssential)
 // clang-format on
 
@@ -92,6 +94,15 @@ struct Facts {
   std::optional<Prediction> prediction;
 
   void add(Fact fact);
+  // Called once the process has ended, in whatever way. Its open NaNs become bad calls.
+  void settle_open_nans();
+
+  bool has_ended() const { return ending || exit || activity.termination || activity.is_gone; }
+  // Returns whether the process has ended without saying how, and not by its own or its parent's
+  // wish.
+  bool has_vanished() const;
+  // Returns whether it has vanished after it gave the GPU work, so it crashed or was killed.
+  bool has_died_unseen() const;
 
   void for_each_container(auto visit) {
 #define TFGUARD_VISIT(Type, key, Container, member, ...) visit(member);

@@ -15,6 +15,14 @@
 
 namespace tfguard {
 
+// A host name and a pid do not identify a process: containers can share a name and repeat pids.
+struct ProcessIdentity {
+  std::string boot;            // The kernel's boot id.
+  uint64_t pid_namespace = 0;  // Its inode number.
+  uint64_t start_ticks = 0;    // Since the boot.
+};
+TFGUARD_FIELDS(ProcessIdentity, boot, pid_namespace, start_ticks)
+
 struct Process {
   int64_t pid = 0;
   int64_t parent_pid = 0;
@@ -34,14 +42,22 @@ struct Process {
   std::string unwritable_jit_cache;  // The driver's cache folder, if it cannot be written.
   std::map<std::string, std::string> environment;  // Allow-listed variables, at start-up.
   bool lacks_avx = false;
+  std::optional<ProcessIdentity> identity;  // Traces have it from release 0.2.0 on.
 
-  // `tfguard run --fix` starts the id of a run with this, if it can try again with other variables.
-  static constexpr std::string_view kTrialRun = "trial-";
-  bool is_on_trial() const { return run.starts_with(kTrialRun); }
+  std::vector<int64_t> parent_and_ancestors() const {
+    std::vector<int64_t> pids = ancestors;
+    pids.insert(pids.begin(), parent_pid);
+    return pids;
+  }
+
+  // Two processes can be compared by their pids only if this is the same for both.
+  std::string pid_space() const {
+    return identity ? identity->boot + " " + std::to_string(identity->pid_namespace) : host;
+  }
 };
 TFGUARD_FIELDS(Process, pid, parent_pid, host, job, run, rank, start_unix_ns, command,
                working_folder, environment, glibc, kernel_module, user_id, unwritable_jit_cache,
-               user, home, ancestors, lacks_avx)
+               user, home, ancestors, lacks_avx, identity)
 
 // Returns the process's command, quoted for a shell.
 std::string command_line(const Process& process);
@@ -270,10 +286,31 @@ TFGUARD_FIELDS(XlaTools, ptxas, libdevice, spare_toolkit, flags, ptxas_cuda)
 // The closing record.
 struct Ending {
   uint64_t time_ns = 0;
-  std::string stopped_on;           // The id of the finding that triggered TFGUARD_FAIL_ON, if any.
-  bool is_for_another_try = false;  // That finding ended the job for `tfguard run --fix` instead.
+  std::string stopped_on;  // The id of the finding for which tfguard ended the job, if any.
 };
-TFGUARD_FIELDS(Ending, time_ns, stopped_on, is_for_another_try)
+TFGUARD_FIELDS(Ending, time_ns, stopped_on)
+
+// A NaN that loss scaling excuses only if the job recovers from it.
+struct OpenNan {
+  BadCall call;  // As it counts if the job never does.
+  Spread spread;
+};
+TFGUARD_FIELDS(OpenNan, call, spread)
+
+// Those that the job has not yet recovered from. A process can end at any moment, so the trace must
+// always say what an end would mean.
+struct OpenNans {
+  std::vector<OpenNan> all;
+};
+TFGUARD_FIELDS(OpenNans, all)
+
+// The other cards that ran the same software cleanly. `tfguard prune` leaves this in the traces of
+// a faulty card before it deletes theirs.
+struct CleanPeers {
+  uint64_t cards = 0;
+  uint64_t jobs = 0;
+};
+TFGUARD_FIELDS(CleanPeers, cards, jobs)
 
 // Records when the job first reported a finding.
 struct Announcement {

@@ -38,6 +38,7 @@ std::optional<Failure> failure_of(const Facts& facts) {
   if (!own && facts.exception) return Failure();
   if (has_command_failed && (command->is_unexplained || (!own && !facts.ending)))
     return Failure{command->status, command->signal, "the job's command"};
+  if (facts.has_died_unseen()) return Failure();
   return std::nullopt;
 }
 
@@ -75,6 +76,10 @@ void describe_exception(const Facts& facts, const UncaughtException& exception, 
 
 void describe_ending(const Facts& facts, const Failure& failure, const CallSite& place,
                      Finding& finding) {
+  if (!failure.status && !failure.signal) {
+    finding.summary = "the process crashed or was killed: it is gone, and did not exit";
+    return;
+  }
   finding.summary = fmt::format(
       "{} {}", failure.who,
       failure.signal == SIGABRT ? "aborted" : ending_phrase(failure.status, failure.signal));
@@ -158,7 +163,9 @@ void add_next_step(const Facts& facts, const Failure& failure, Finding& finding)
     say("next",
         "find out who stopped the job. A scheduler does so at the time limit, and a launcher when "
         "another rank fails");
-  } else if (signal != 0 && !facts.activity.termination) {
+  } else if (facts.has_vanished() && (signal != 0 || !failure.status)) {
+    if (signal == 0)
+      say("next", "look for the signal in the output of the job's shell or scheduler");
     try_this(set_variable("TFGUARD_SIGNALS", "1",
                           "tfguard then records the op and the line at which the job crashes."));
   } else {

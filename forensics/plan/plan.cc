@@ -252,11 +252,4 @@ Plan plan_environment(const Facts& machine, const Wish& wish) {
   return plan;
 }
 
-bool has_computed(const Facts& facts) {
-  return std::ranges::any_of(facts.activity.functions, [](const FunctionTotals& function) {
-    const bool computes = function.output > OutputKind::kNone || has_any(function.name, {"Launch"});
-    return computes && function.calls > function.failures;
-  });
-}
-
 }  // namespace tfguard

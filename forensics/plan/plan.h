@@ -34,7 +34,4 @@ struct Wish {
 // Plans an environment for a machine, whose facts have no framework.
 Plan plan_environment(const Facts& machine, const Wish& wish);
 
-// Returns whether the job has launched a kernel, or has run a product or a convolution.
-bool has_computed(const Facts& facts);
-
 }  // namespace tfguard

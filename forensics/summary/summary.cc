@@ -10,8 +10,11 @@ namespace tfguard {
 namespace {
 
 std::string line_in(const Facts& facts, const Finding& finding) {
-  const nlohmann::ordered_json& place =
-      finding.evidence.contains("site") ? finding.evidence["site"] : finding.evidence;
+  const nlohmann::ordered_json& evidence = finding.evidence;
+  // The line of an unseen death is not known, so that of the last op stands in.
+  const char* const key =
+      finding.id == Id::kJobFailed && facts.has_vanished() && !facts.exception ? "last_op" : "site";
+  const nlohmann::ordered_json& place = evidence.contains(key) ? evidence[key] : evidence;
   if (!place.contains("line") || !place["line"].is_number() || !place["file"].is_string())
     return "";
   return line_of(facts, {place["file"].get<std::string>(), place["line"].get<uint32_t>(), ""});
@@ -53,6 +56,7 @@ ProcessSummary summarize(const Facts& facts, const Findings& findings) {
                          facts.activity.coverage.seen,
                          facts.activity.coverage.checked};
   summary.process.environment.clear();
+  summary.clean_peers = facts.clean_peers.value_or(CleanPeers());
   for (const UsedDevice& used : facts.used_devices) {
     if (const Device* card = facts.card(used.device)) summary.used_cards.push_back(*card);
   }

@@ -31,11 +31,12 @@ struct ProcessSummary {
   // The ranks of a job usually make equal numbers of these two kinds of call.
   uint64_t collectives = 0;
   uint64_t launches = 0;
+  CleanPeers clean_peers = {};
 
   bool has_error() const;
 };
 TFGUARD_FIELDS(ProcessSummary, process, end_unix_ns, framework, stack, used_cards, findings,
-               outputs, checked_outputs, collectives, launches)
+               outputs, checked_outputs, collectives, launches, clean_peers)
 
 ProcessSummary summarize(const Facts& facts, const Findings& findings);
 

@@ -2,23 +2,21 @@
 
 #include <fmt/format.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cctype>
 #include <cerrno>
-#include <csignal>
-#include <cstdlib>
-#include <ctime>
 
+#include "base/durations.h"
 #include "base/files.h"
 #include "base/variables.h"
 #include "forensics/trace/format.h"
 
 namespace tfguard {
 namespace {
-
-constexpr int64_t kNsPerSecond = 1'000'000'000;
 
 // Returns the owner of `path`, or of its nearest parent folder that exists.
 uid_t owner_of(std::string path) {
@@ -37,6 +35,33 @@ std::string default_folder(Variables environment) {
   const bool belongs_to_another_user =
       geteuid() == 0 && (owner_of(folder) != 0 || (!state.starts_with('/') && owner_of(home) != 0));
   return belongs_to_another_user ? std::string("/root") + kBelowHome : folder;
+}
+
+std::string user_folder_in(const std::string& folder) {
+  return fmt::format("{}/user-{}", folder, geteuid());
+}
+
+// Another user could have made the folder first, or put a symlink in its place.
+bool is_own_folder(const std::string& folder) {
+  struct stat status {};
+  return lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+         status.st_uid == geteuid();
+}
+
+// The umask must not keep the support group out. A later chmod would clear the set-group-id bit,
+// and the job's threads share the umask. So a child makes the folder, unseen by the job's handlers.
+void make_whatever_the_umask(const std::string& folder, mode_t mode) {
+  const long child = syscall(SYS_clone, 0, nullptr, nullptr, nullptr, 0);
+  if (child == 0) {
+    umask(0);
+    syscall(SYS_exit_group, mkdir(folder.c_str(), mode));
+  }
+  while (child > 0 && waitpid(static_cast<pid_t>(child), nullptr, __WCLONE) < 0 && errno == EINTR) {
+  }
+}
+
+mode_t mode_for_folder_in(const std::string& parent) {
+  return is_group_folder(parent) ? S_IRWXU | S_IRWXG : S_IRWXU;
 }
 
 }  // namespace
@@ -66,10 +91,20 @@ int make_trace_folder(const std::string& folder) {
   if (is_folder(folder)) return 0;
   const std::string parent = folder_of(folder);
   if (const int error = parent == folder ? 0 : make_trace_folder(parent)) return error;
-  const mode_t mode = is_group_folder(parent) ? S_IRWXU | S_IRWXG : S_IRWXU;
-  if (mkdir(folder.c_str(), mode) == 0) return 0;
+  if (mkdir(folder.c_str(), mode_for_folder_in(parent)) == 0) return 0;
   if (errno != EEXIST) return errno;
   return is_folder(folder) ? 0 : ENOTDIR;
+}
+
+std::string own_part_of(const std::string& folder) {
+  const std::string own = user_folder_in(folder);
+  return !is_readable(folder) && is_own_folder(own) ? own : folder;
+}
+
+std::string make_own_part_of(const std::string& folder) {
+  if (is_folder(folder) && !is_readable(folder) && !is_present(user_folder_in(folder)))
+    make_whatever_the_umask(user_folder_in(folder), mode_for_folder_in(folder));
+  return own_part_of(folder);
 }
 
 bool is_group_folder(const std::string& folder) {
@@ -84,33 +119,6 @@ std::vector<std::string> traces_in(const std::string& folder) {
     if (name.ends_with(kTraceSuffix)) paths.push_back(prefix + name);
   }
   return paths;
-}
-
-bool share_a_job(const Process& a, const Process& b) {
-  if (!a.job.empty() || !b.job.empty()) return a.job == b.job;
-  return a.rank && b.rank && a.rank != b.rank && a.host == b.host && a.parent_pid == b.parent_pid;
-}
-
-bool is_running_here(const Process& process) {
-  if (process.host != host_name() || process.pid <= 0) return false;
-  // The process name can hold any character, so parse from its end. The next field is the state,
-  // and the start time is 19 fields later.
-  const std::string status = read_file(fmt::format("/proc/{}/stat", process.pid)).value_or("");
-  const std::vector<std::string> fields = split(status.substr(status.rfind(')') + 1), " ");
-  if (fields.size() <= 20) return kill(static_cast<pid_t>(process.pid), 0) == 0 || errno == EPERM;
-
-  // Process ids are reused, so a process that started later than the trace is a different process.
-  timespec since_boot{};
-  clock_gettime(CLOCK_BOOTTIME, &since_boot);
-  const int64_t started = time(nullptr) - since_boot.tv_sec +
-                          std::strtoll(fields[20].c_str(), nullptr, 10) / sysconf(_SC_CLK_TCK);
-  constexpr int64_t kClockSlack = 60;
-  return fields[1] != "Z" && started <= process.start_unix_ns / kNsPerSecond + kClockSlack;
-}
-
-bool descends_from(const Process& process, int64_t pid) {
-  return process.parent_pid == pid ||
-         std::count(process.ancestors.begin(), process.ancestors.end(), pid) != 0;
 }
 
 }  // namespace tfguard

@@ -25,20 +25,15 @@ std::string host_in_file_name(std::string host);
 // Creates the folder and any missing parents. Returns 0 or an errno value.
 int make_trace_folder(const std::string& folder);
 
+// A shared folder may let users write but not list, so that they cannot see each other's traces.
+// Each user then has a subfolder. Both return it, or else the folder itself.
+std::string own_part_of(const std::string& folder);
+std::string make_own_part_of(const std::string& folder);
+
 // Returns whether the folder is set-group-id. Traces in such a folder are shared with the group.
 bool is_group_folder(const std::string& folder);
 
 // Returns the paths of the traces in a folder, oldest first.
 std::vector<std::string> traces_in(const std::string& folder);
-
-// Returns whether two processes are known to belong to one job: they have the same job id or,
-// without ids, are ranks that one launcher started.
-bool share_a_job(const Process& a, const Process& b);
-
-// Returns whether the traced process is still running on this host.
-bool is_running_here(const Process& process);
-
-// Whether `pid` is the parent of the process, or one of its recorded ancestors.
-bool descends_from(const Process& process, int64_t pid);
 
 }  // namespace tfguard

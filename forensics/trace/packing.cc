@@ -114,7 +114,7 @@ bool replace_with_packed(const char* path, const char* temporary, const TraceIma
   // The job may have changed its user, or its umask.
   if (original.st_uid != geteuid())
     is_written &= fchown(file, original.st_uid, original.st_gid) == 0;
-  fchmod(file, original.st_mode & ACCESSPERMS);
+  fchmod(file, (original.st_mode & ACCESSPERMS) | S_IWUSR);
   // A network file system may report a full disk only now.
   is_written &= close(file) == 0;
   if (is_written && std::rename(temporary, path) == 0) return true;

@@ -4,66 +4,104 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/durations.h"
 #include "base/files.h"
 #include "forensics/trace/folder.h"
-#include "forensics/trace/reader.h"
+#include "forensics/trace/outside_updates.h"
 
 namespace tfguard {
 namespace {
 
-// After this time, an unclosed trace from another host is assumed to be finished.
-constexpr int64_t kLongestJobNs = int64_t{30} * 24 * 60 * 60 * 1'000'000'000;
+constexpr int64_t kHourNs = int64_t{3600} * 1'000'000'000;
+// A working process on another node writes to its trace every few seconds.
+constexpr int64_t kPackedAfterNs = kHourNs;
+constexpr int64_t kLongestIdleNs = 48 * kHourNs;
 constexpr size_t kMaxReadAtStart = 32;
 constexpr size_t kMaxDeletedFromSample = 8;
 
 // Traces are deleted in this order.
-enum class Priority { kNoFindings, kFindings, kUnclosed, kErrors };
+enum class Priority { kNoFindings, kFindings, kVanished, kErrors };
 
 struct Candidate {
   std::string path;
   uint64_t bytes = 0;
   int64_t written_unix_ns = 0;
-  Priority priority = Priority::kUnclosed;
-  Process process = {};
+  TraceHead head = {};
+  Presence presence = Presence::kGone;
+  Priority priority = Priority::kErrors;
+
+  bool has_been_idle_for(int64_t ns) const {
+    return presence == Presence::kGone ||
+           (presence == Presence::kUnknown && unix_now_ns() - written_unix_ns > ns);
+  }
 };
 
-// Such a process could not record its error.
-bool was_killed_in_trouble(const std::string& path) try {
-  const StoredImage stored = load_image(path);
-  const Activity activity = read_activity(*stored.image);
-  return activity.stall_seen_ns != 0 || !activity.calls_in_flight().empty();
-} catch (const UnreadableTrace&) {
-  return false;
-}
-
-Priority priority_of(const std::string& path, const TraceHead& head) {
+// A process that did not end by itself could not record its error.
+Priority priority_of(const Candidate& trace) try {
+  const TraceHead& head = trace.head;
   if (head.may_have_errors) return Priority::kErrors;
-  if (!head.is_closed) return was_killed_in_trouble(path) ? Priority::kErrors : Priority::kUnclosed;
-  return head.has_findings ? Priority::kFindings : Priority::kNoFindings;
+  const Priority own = head.has_findings ? Priority::kFindings : Priority::kNoFindings;
+  if (head.has_said_how_it_ended) return own;
+  Facts facts = read_trace(trace.path).facts;
+  facts.activity.is_gone = true;
+  if (facts.has_died_unseen() || facts.activity.stall_seen_ns != 0) return Priority::kErrors;
+  return facts.has_vanished() ? Priority::kVanished : own;
+} catch (const UnreadableTrace&) {
+  return Priority::kVanished;
 }
 
-bool may_be_running(const TraceHead& head) {
-  const Process& process = head.process;
-  if (head.is_closed) return false;
-  if (process.host == host_name()) return is_running_here(process);
-  return unix_now_ns() - process.start_unix_ns < kLongestJobNs;
-}
+// Finds in logarithmic time whether a process belongs to the same job as any of a set.
+class JobIndex {
+ public:
+  void add(const Process& process) {
+    if (!process.job.empty()) return void(ids_.insert(process.job));
+    const std::string space = process.pid_space();
+    pids_.emplace(space, process.pid);
+    for (const int64_t pid : process.parent_and_ancestors()) ancestors_.emplace(space, pid);
+    if (process.rank) launchers_.emplace(space, process.parent_pid);
+  }
 
-bool belongs_to_job(const Process& finished, const Process& running) {
-  if (!finished.job.empty() || !running.job.empty()) return finished.job == running.job;
-  const bool is_family =
-      descends_from(finished, running.pid) || descends_from(running, finished.pid);
-  return share_a_job(finished, running) || (is_family && finished.host == running.host);
-}
+  bool has_job_of(const Process& process) const {
+    if (!process.job.empty()) return ids_.contains(process.job);
+    const std::string space = process.pid_space();
+    return ancestors_.contains({space, process.pid}) ||
+           (process.rank && launchers_.contains({space, process.parent_pid})) ||
+           std::ranges::any_of(process.parent_and_ancestors(), [&](int64_t pid) {
+             return pids_.contains({space, pid});
+           });
+  }
 
-std::vector<Candidate> candidates_at(const std::vector<std::string>& paths) {
-  std::vector<Candidate> traces;
+ private:
+  using Pids = std::set<std::pair<std::string, int64_t>>;
+
+  std::set<std::string> ids_;
+  Pids pids_;
+  Pids ancestors_;
+  Pids launchers_;
+};
+
+std::vector<Candidate> files_at(const std::vector<std::string>& paths) {
+  std::vector<Candidate> files;
   for (const std::string& path : paths) {
-    if (struct stat status{}; stat(path.c_str(), &status) == 0)
-      traces.push_back(
+    if (struct stat status{}; lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode))
+      files.push_back(
           {path, static_cast<uint64_t>(status.st_size), status.st_mtime * 1'000'000'000});
+  }
+  return files;
+}
+
+// A name proves nothing, so this leaves out each file that cannot be read as a trace.
+std::vector<Candidate> traces_among(std::vector<Candidate> files) {
+  std::vector<Candidate> traces;
+  for (Candidate& file : files) {
+    std::optional<TraceHead> head = read_trace_head(file.path);
+    if (!head) continue;
+    file.head = std::move(*head);
+    file.head.process.environment.clear();
+    if (!file.head.has_ended()) file.presence = presence_of(file.path, file.head);
+    traces.push_back(std::move(file));
   }
   return traces;
 }
@@ -71,37 +109,30 @@ std::vector<Candidate> candidates_at(const std::vector<std::string>& paths) {
 // Returns the traces that may be deleted, in the order of their deletion. `new_process` may be
 // null.
 std::vector<Candidate> deletable(std::vector<Candidate> traces, const Process* new_process) {
-  std::vector<Process> running;
+  JobIndex running_jobs;
+  JobIndex own_job;
+  if (new_process) own_job.add(*new_process);
   std::vector<Candidate> finished;
   for (Candidate& trace : traces) {
-    const std::optional<TraceHead> head = read_trace_head(trace.path);
-    if (head && may_be_running(*head)) {
-      running.push_back(head->process);
+    const Process& process = trace.head.process;
+    if (trace.has_been_idle_for(kLongestIdleNs)) {
+      trace.priority = priority_of(trace);
+      finished.push_back(std::move(trace));
       continue;
     }
-    if (head) trace.priority = priority_of(trace.path, *head);
-    if (head) trace.process = head->process;
-    trace.process.environment.clear();
-    finished.push_back(std::move(trace));
+    running_jobs.add(process);
+    // Workers without a job id belong to the same job if they share a parent that is still running.
+    if (new_process && process.pid_space() == new_process->pid_space() &&
+        std::ranges::count(new_process->parent_and_ancestors(), process.pid) != 0)
+      own_job.add(process);
   }
-
-  // Workers without a job id belong to the same job if they share a parent that is still running.
-  std::vector<Process> own_job;
-  if (new_process) own_job.push_back(*new_process);
-  std::ranges::copy_if(running, std::back_inserter(own_job), [&](const Process& other) {
-    return new_process && descends_from(*new_process, other.pid) && other.host == new_process->host;
-  });
+  // For other running jobs, only finished traces without findings may be deleted.
   std::erase_if(finished, [&](const Candidate& trace) {
-    const auto is_same_job = [&](const Process& other) {
-      return belongs_to_job(trace.process, other);
-    };
-    // For other running jobs, only finished traces without findings may be deleted.
-    return std::any_of(own_job.begin(), own_job.end(), is_same_job) ||
-           (trace.priority != Priority::kNoFindings &&
-            std::any_of(running.begin(), running.end(), is_same_job));
+    return own_job.has_job_of(trace.head.process) ||
+           (trace.priority != Priority::kNoFindings && running_jobs.has_job_of(trace.head.process));
   });
   std::ranges::stable_sort(finished, {}, [](const Candidate& trace) {
-    return std::pair(trace.priority, trace.process.start_unix_ns);
+    return std::pair(trace.priority, trace.head.process.start_unix_ns);
   });
   return finished;
 }
@@ -135,6 +166,15 @@ std::vector<std::string> sample_of(const std::vector<std::string>& paths, const 
   return sample;
 }
 
+// The trace of a killed process is hundreds of times as large as it need be.
+void pack_what_was_left_large(std::vector<Candidate>& traces) {
+  for (Candidate& trace : traces) {
+    if (trace.head.is_packed || !trace.has_been_idle_for(kPackedAfterNs)) continue;
+    pack_abandoned(trace.path, trace.presence);
+    trace.bytes = file_size(trace.path);
+  }
+}
+
 }  // namespace
 
 void make_room(const std::string& folder, uint64_t max_bytes, const Process& new_process) {
@@ -143,29 +183,35 @@ void make_room(const std::string& folder, uint64_t max_bytes, const Process& new
   // A sample gets its share of the limit.
   const bool is_sample = paths.size() > kMaxReadAtStart;
   if (is_sample) max_bytes = max_bytes / paths.size() * kMaxReadAtStart;
-  std::vector<Candidate> traces = candidates_at(is_sample ? sample_of(paths, new_process) : paths);
+  std::vector<Candidate> traces = files_at(is_sample ? sample_of(paths, new_process) : paths);
+  if (bytes_of(traces) <= max_bytes) return;
+  traces = traces_among(std::move(traces));
+  pack_what_was_left_large(traces);
   const uint64_t total = bytes_of(traces);
   if (total <= max_bytes) return;
 
   traces = deletable(std::move(traces), &new_process);
+  // Only a whole sample of errors shows that little else is left in the folder.
+  const bool spares_errors = is_sample && (traces.size() < kMaxReadAtStart / 2 ||
+                                           traces.front().priority != Priority::kErrors);
   traces.resize(std::min(count_excess(traces, total, max_bytes),
                          is_sample ? kMaxDeletedFromSample : SIZE_MAX));
   for (const Candidate& trace : traces) {
-    // A sample cannot show that nothing less important is left in the folder.
-    const bool is_spared = is_sample && trace.priority == Priority::kErrors &&
-                           unix_now_ns() - trace.written_unix_ns < kLongestJobNs;
-    if (!is_spared) unlink(trace.path.c_str());
+    if (!spares_errors || trace.priority != Priority::kErrors) unlink(trace.path.c_str());
   }
 }
 
 PruningPlan plan_pruning(const std::vector<std::string>& paths, const Retention& retention) {
-  std::vector<Candidate> traces = candidates_at(paths);
-  PruningPlan plan{{}, bytes_of(traces)};
+  std::vector<Candidate> traces = files_at(paths);
+  PruningPlan plan;
   plan.closed_to_us =
       std::erase_if(traces, [](const Candidate& trace) { return !is_readable(trace.path); });
-  const size_t readable = traces.size();
+  const size_t files = traces.size();
+  traces = traces_among(std::move(traces));
+  plan.other_files = files - traces.size();
+  plan.kept_bytes = bytes_of(traces);
   traces = deletable(std::move(traces), nullptr);
-  plan.running = readable - traces.size();
+  plan.running = files - plan.other_files - traces.size();
 
   const auto doom = [&](const Candidate& trace) {
     plan.doomed.push_back({trace.path, trace.bytes, trace.priority == Priority::kErrors});

@@ -30,6 +30,7 @@ struct PruningPlan {
   uint64_t kept_bytes = 0;
   size_t running = 0;       // Traces that stay because their job may still be running.
   size_t closed_to_us = 0;  // Traces that stay because this user may not read them.
+  size_t other_files = 0;   // Files that are named like traces, but cannot be read as one.
 };
 
 PruningPlan plan_pruning(const std::vector<std::string>& paths, const Retention& retention);

@@ -153,13 +153,18 @@ void read_progress(const TraceImage& image, Activity& activity) {
   }
 }
 
-std::optional<TraceHead> head_of(const TraceHeader& header, std::string_view facts) {
+std::optional<TraceHead> head_of(const TraceHeader& header, std::string_view facts,
+                                 bool is_packed) {
   std::optional<Fact> fact = decode_fact(facts.substr(0, facts.find('\n')));
-  if (!fact || !std::holds_alternative<Process>(*fact)) return std::nullopt;
+  if (header.magic != kTraceMagic || !fact || !std::holds_alternative<Process>(*fact))
+    return std::nullopt;
   return TraceHead{std::get<Process>(std::move(*fact)),
-                   header.is_closed != 0 || header.ended_by == EndedBy::kExit,
+                   header.is_closed != 0 || header.ended_by != EndedBy::kNothingYet,
+                   header.is_gone != 0,
                    header.has_findings != 0,
-                   header.has_findings != 0 && header.is_free_of_errors == 0};
+                   header.has_findings != 0 && header.is_free_of_errors == 0,
+                   is_packed,
+                   header.locked_inode};
 }
 
 }  // namespace
@@ -170,6 +175,10 @@ Trace interpret(const std::string& path, const StoredImage& stored) {
   Trace trace{path, {}, header.is_closed != 0, header.has_findings != 0, {}};
   const auto [damaged, of_unknown_kind] = read_facts(image, trace.facts);
   trace.facts.activity = read_activity(image);
+  trace.locked_inode = header.locked_inode;
+  if (const auto& id = header.stopped_on; id.front() != '\0' && !trace.facts.ending)
+    trace.facts.ending = {header.elapsed_ns, {id.data(), strnlen(id.data(), id.size())}};
+  if (trace.facts.has_ended()) trace.facts.settle_open_nans();
 
   const bool is_cut = stored.is_cut();
   if (trace.facts.process.pid == 0 && stored.is_damaged && !is_cut)
@@ -202,8 +211,9 @@ Trace interpret(const std::string& path, const StoredImage& stored) {
   }
   if (header.is_mapped == 0 && !trace.is_closed && header.ended_by == EndedBy::kNothingYet) {
     trace.gaps.emplace_back(
-        "the latest calls and counts are missing. On this file system they are saved only at a "
-        "finding and at exit. To see them, run tfguard report on the job's node");
+        "the latest calls are missing, and the last op may be some seconds old. On this file "
+        "system, tfguard saves little while the job runs. For more, run tfguard report on the "
+        "job's node");
   }
   return trace;
 }
@@ -238,6 +248,10 @@ Activity read_activity(const TraceImage& image) {
   activity.last_op = read_last_op(image.header, activity.labels);
   activity.termination = read_termination(image.header);
   read_progress(image, activity);
+  activity.is_gone = image.header.is_gone != 0;
+  // After an exec that failed, the process may have gone on working.
+  activity.is_let_go =
+      image.header.is_ended_by_parent != 0 || image.header.exec_ns > activity.last_work_ns;
   return activity;
 }
 
@@ -249,10 +263,12 @@ std::optional<TraceHead> read_trace_head(const std::string& path) {
     const std::string start = read_file(path, 2 * sizeof(TraceHeader)).value_or("");
     TraceHeader header{};
     start.copy(reinterpret_cast<char*>(&header), sizeof header);
-    if (header.format != kPackedFormat && start.find('\n', sizeof header) != std::string::npos)
-      return head_of(header, std::string_view(start).substr(sizeof header));
+    const bool is_packed = header.format == kPackedFormat;
+    if (header.format < kPackedFormat && start.find('\n', sizeof header) != std::string::npos)
+      return head_of(header, std::string_view(start).substr(sizeof header), is_packed);
     const StoredImage stored = load_image(path);
-    return head_of(stored.image->header, {stored.image->facts.data(), stored.image->facts.size()});
+    return head_of(stored.image->header, {stored.image->facts.data(), stored.image->facts.size()},
+                   is_packed);
   } catch (const UnreadableTrace&) {
     return std::nullopt;
   }
@@ -261,7 +277,7 @@ std::optional<TraceHead> read_trace_head(const std::string& path) {
 Trace read_latest_of_trace(const std::string& path) {
   Trace trace = read_trace(path);
   const std::optional<LocalCopy>& copy = trace.facts.local_copy;
-  if (!copy || trace.is_closed || !is_readable(copy->path)) return trace;
+  if (!copy || trace.is_closed || trace.facts.exit || !is_readable(copy->path)) return trace;
   try {
     const StoredImage stored = load_image(copy->path);
     // The stored flag describes the original trace. The local copy is always mapped.

@@ -16,9 +16,9 @@ struct Trace {
   bool has_findings = false;
   // Holds one sentence for each missing part of the trace, with the reason.
   std::vector<std::string> gaps;
-  // How long the process has run. Set only if it is still running on this host.
+  // How long the process has run. Set only if it is still running on this node.
   std::optional<uint64_t> running_for_ns = {};
-  bool is_from_this_host = false;
+  uint64_t locked_inode = 0;  // As in the header.
 };
 
 // Returns the readable parts of a damaged or truncated file. Throws only if nothing is readable.
@@ -30,9 +30,14 @@ Trace interpret(const std::string& path, const StoredImage& stored);
 // The data that pruning needs. It is read without the rest of the trace.
 struct TraceHead {
   Process process;
-  bool is_closed = false;
+  bool has_said_how_it_ended = false;
+  bool is_gone = false;
   bool has_findings = false;
   bool may_have_errors = false;
+  bool is_packed = false;
+  uint64_t locked_inode = 0;
+
+  bool has_ended() const { return has_said_how_it_ended || is_gone; }
 };
 std::optional<TraceHead> read_trace_head(const std::string& path);
 

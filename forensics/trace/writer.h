@@ -8,6 +8,7 @@
 #include "base/variables.h"
 #include "forensics/facts/facts.h"
 #include "forensics/trace/format.h"
+#include "forensics/trace/presence.h"
 #include "forensics/trace/recorder.h"
 
 namespace tfguard {
@@ -44,30 +45,52 @@ class TraceWriter {
   void count_bad_output(uint64_t time_ns);
   void mark_findings(bool has_findings, bool has_errors);
   // Writes the image to the file, unless the file is mapped.
-  void save() { write_through(&image_, sizeof image_); }
+  void save() { note_error(try_to_save()); }
   // Packs the trace. A later change packs it again, without the summary.
   void mark_closed(std::string_view summary);
-  // These three need no lock and allocate nothing, so a dying process can call them.
+
+  // The remaining functions need no lock and allocate nothing, so a dying process can call them.
+  // Those that mark change only memory.
   void mark_exit(int status);
   void mark_signal(int signal, const LabelRecord& place, Step step);
-  void pack_at_exit();
+  void mark_stopped_on(std::string_view finding);
+  void mark_exec();
+  // Both return 0 or an errno value.
+  int try_to_save();
+  int pack_at_exit(std::string_view summary = {});
+
+  // Where the file is not mapped, saves the counters and the last op as often as is cheap.
+  void save_progress(uint64_t now_ns) {
+    if (now_ns >= next_progress_ns_.load(std::memory_order_relaxed)) [[unlikely]]
+      save_progress_now(now_ns);
+  }
 
  private:
+  static constexpr uint64_t kNever = UINT64_MAX;
+
   TraceImage& create(const std::string& folder, const Process& process, Variables environment);
   // Returns the offset for the next line.
   size_t put_line(size_t offset, std::string_view line);
   void publish_lines(size_t start, size_t end);
   void mark_ending(EndedBy how, int code);
-  bool pack(std::string_view summary = {});
-  int try_write_through(const void* start, size_t bytes);
-  void write_through(const void* start, size_t bytes);
+  bool pack(std::string_view summary);
+  void save_progress_now(uint64_t now_ns) noexcept;
+  template <class Parts>
+  int write_through(Parts for_each_part);
+  void save_header();
+  void note_error(int error);
 
   std::string path_;
   std::string temporary_path_;
   std::string problem_;
   bool is_mapped_ = false;
   std::atomic<bool> is_packed_ = false;
-  std::string local_path_;  // The path of the mapped local copy, if there is one.
+  std::string local_path_;               // The path of the mapped local copy, if there is one.
+  std::atomic<bool> is_behind_ = false;  // A write has failed, so the file lacks something.
+  std::atomic<uint64_t> next_progress_ns_ = kNever;
+  uint64_t progress_debt_ns_ = 0;  // The time by which the job will have earned all saves so far.
+  HeldFile mapped_file_;
+  HeldFile unmapped_file_;
   TraceImage& image_;
   Recorder recorder_;
   std::map<std::pair<std::string, uint32_t>, uint32_t> function_numbers_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -12,14 +13,6 @@
 
 namespace tfguard {
 namespace {
-
-// The packages whose version decides whether a framework can be imported and run.
-bool is_close_to_framework(std::string_view name) {
-  constexpr std::string_view kNames[] = {"numpy", "protobuf",  "scipy", "h5py",
-                                         "keras", "ml-dtypes", "gast",  "tensorflow-estimator"};
-  return is_framework_package(name) || name.starts_with("nvidia-") ||
-         std::ranges::count(kNames, name) != 0;
-}
 
 std::vector<Requirement> requirements_of(const Distribution& distribution) {
   constexpr std::string_view kKey = "Requires-Dist:";
@@ -163,6 +156,13 @@ bool depends_on(const Package& package, std::string_view framework) {
   });
 }
 
+bool is_close_to_framework(std::string_view name) {
+  constexpr std::string_view kNames[] = {"numpy", "protobuf",  "scipy", "h5py",
+                                         "keras", "ml-dtypes", "gast",  "tensorflow-estimator"};
+  return is_framework_package(name) || name.starts_with("nvidia-") ||
+         std::ranges::count(kNames, name) != 0;
+}
+
 bool is_framework_package(std::string_view name) {
   return is_part_of("tensorflow", name) || is_part_of("pytorch", name) || is_part_of("jax", name);
 }
@@ -170,6 +170,7 @@ bool is_framework_package(std::string_view name) {
 Packages read_packages(const std::vector<std::string>& folders,
                        const PythonEnvironment& environment) {
   Packages packages;
+  std::set<std::string> names;
   for (const std::string& folder : folders) {
     const std::vector<Distribution> distributions = distributions_in(folder);
     std::ranges::move(shared_files_of(real_path(folder), distributions),
@@ -178,7 +179,8 @@ Packages read_packages(const std::vector<std::string>& folders,
       Package package = read_package(folder, distribution, environment.python);
       const bool matters = !package.requirements.empty() || package.cuda.known() ||
                            is_close_to_framework(package.name);
-      if (matters && !packages.find(package.name)) packages.installed.push_back(std::move(package));
+      if (matters && names.insert(package.name).second)
+        packages.installed.push_back(std::move(package));
     }
   }
   if (environment.is_conda) add_conda_libraries(environment.prefix, packages);

@@ -49,6 +49,8 @@ bool depends_on(const Package& package, std::string_view framework);
 
 // Returns whether this is the name of TensorFlow, PyTorch or JAX, or of one of their builds.
 bool is_framework_package(std::string_view name);
+// Returns whether the package's version decides whether a framework can be imported and run.
+bool is_close_to_framework(std::string_view name);
 
 // Leaves out the packages and requirements that have no bearing on a framework. As in Python, a
 // package in an earlier folder hides one in a later folder.

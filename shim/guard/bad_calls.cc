@@ -22,6 +22,23 @@ struct Kinds {
 // Needs the session's lock.
 Kinds& kinds() { return per_process<Kinds>(); }
 
+// Of the site, this sets only the id, which is enough to tell the call's kind.
+BadCall placed(const Session& locked, const OutputCall& call, const Outcome& outcome) {
+  BadCall bad{call.observed(), outcome};
+  // A note or a defect of the library is the same wherever it happens.
+  bad.site.site_id = is_excused(bad) || bad.as<KnownDefect>()
+                         ? 0
+                         : site_id_for(locked, fault_of(bad), call.site,
+                                       bad.as<NonFinite>() ? std::max(call.site.step.call, 1U) : 0);
+  return bad;
+}
+
+void add_whole_site(const Session& locked, const OutputCall& call, BadCall& bad) {
+  const uint32_t id = bad.site.site_id;
+  bad.site = describe_site(locked, call.site);
+  bad.site.site_id = id;
+}
+
 }  // namespace
 
 uint32_t site_id_for(const Session& locked, const std::string& fault, const SiteRun& run,
@@ -34,16 +51,15 @@ uint32_t site_id_for(const Session& locked, const std::string& fault, const Site
   return known.contains(id) ? id : kOtherSites;
 }
 
+BadCall describe_bad_call(const Session& locked, const OutputCall& call, const Outcome& outcome) {
+  BadCall bad = placed(locked, call, outcome);
+  add_whole_site(locked, call, bad);
+  return bad;
+}
+
 Tally record_bad_call(Session& session, const OutputCall& call, const Outcome& outcome) {
   TraceWriter& trace = session.trace();
-  BadCall bad{call.observed(), outcome};
-  // A note or a defect of the library is the same wherever it happens.
-  const uint32_t site_id =
-      is_excused(bad) || bad.as<KnownDefect>()
-          ? 0
-          : site_id_for(session, fault_of(bad), call.site,
-                        bad.as<NonFinite>() ? std::max(call.site.step.call, 1U) : 0);
-  bad.site.site_id = site_id;
+  BadCall bad = placed(session, call, outcome);
   const auto next_tally = static_cast<uint32_t>(kinds().tallies.size());
   const auto [entry, is_first] = kinds().tallies.try_emplace(kind_of(bad), next_tally);
   bad.tally = entry->second;
@@ -55,8 +71,7 @@ Tally record_bad_call(Session& session, const OutputCall& call, const Outcome& o
   if (!is_first && bad.tally >= kTallies) trace.count_dropped_facts(1);
   if (!is_first) return {bad.tally, false};
 
-  bad.site = describe_site(session, call.site);
-  bad.site.site_id = site_id;
+  add_whole_site(session, call, bad);
   session.record(bad);
   review_unless_capturing(session);
   return {bad.tally, true};

@@ -12,6 +12,8 @@ struct Tally {
   bool is_new = false;
 };
 
+BadCall describe_bad_call(const Session& locked, const OutputCall& call, const Outcome& outcome);
+
 // Records the first bad call of its kind at its site, and counts the others.
 Tally record_bad_call(Session& session, const OutputCall& call, const Outcome& outcome);
 

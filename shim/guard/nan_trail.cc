@@ -40,6 +40,7 @@ struct Trail {
   // A bad forward op after bad gradients. It shows bad weights if the gradients stay bad, and is a
   // NaN of its own if they recover.
   std::optional<std::pair<OutputCall, NonFinite>> doubtful_op = {};
+  std::optional<BadCall> if_unrecovered = {};
 
   bool is_excused() const { return excuse_for(outcome) != Excuse::kNone; }
 
@@ -80,6 +81,30 @@ void publish_first_sites() {
   auto trail = open_trails().begin();
   for (std::atomic<SiteNumber>& site : first_sites)
     site = trail == open_trails().end() ? 0 : trail++->first.site.site;
+}
+
+// Loss scaling never leaves a forward op bad, so such a trail is an error unless it closes.
+void save_open_nans(Session& session) {
+  OpenNans open;
+  for (Trail& trail : open_trails()) {
+    if (!trail.is_excused() || !trail.has_forward_op) continue;
+    if (!trail.if_unrecovered) {
+      NonFinite outcome = trail.outcome;
+      outcome.never_recovered = true;
+      trail.if_unrecovered = describe_bad_call(session, trail.first, outcome);
+    }
+    OpenNan& nan = open.all.emplace_back(OpenNan{*trail.if_unrecovered, trail.spread});
+    // No counted call has such a tally.
+    nan.call.tally = nan.spread.tally = UINT32_MAX - open.all.size();
+  }
+  const std::optional<OpenNans>& saved = session.facts().open_nans;
+  const auto extent = [](const OpenNan& nan) {
+    return std::tuple(nan.call.time_ns, nan.spread.ops.size(), nan.spread.has_nan);
+  };
+  if (saved ? std::ranges::equal(open.all, saved->all, {}, extent, extent) : open.all.empty())
+    return;
+  session.record(open);
+  review_unless_capturing(session);
 }
 
 // Only a finding's first trail is kept, since that is the one which the finding describes.
@@ -169,13 +194,15 @@ void follow_bad_output(Session& session, const OutputCall& call, const NonFinite
   if (trail == trails.end() && !is_source)
     trail =
         std::ranges::find_if(trails, [&](const Trail& open) { return open.leads_to(call.site); });
-  if (trail != trails.end()) return extend(session, *trail, call, outcome);
-
-  if (trails.size() == kMaxOpenTrails) trails.pop_back();
-  trails.push_front({call, outcome, record_bad_call(session, call, outcome)});
-  trails.front().add(call);
-
-  publish_first_sites();
+  if (trail != trails.end()) {
+    extend(session, *trail, call, outcome);
+  } else {
+    if (trails.size() == kMaxOpenTrails) trails.pop_back();
+    trails.push_front({call, outcome, record_bad_call(session, call, outcome)});
+    trails.front().add(call);
+    publish_first_sites();
+  }
+  save_open_nans(session);
 }
 
 bool starts_open_trail(SiteNumber site) {
@@ -192,20 +219,15 @@ void follow_clean_output(const OutputCall& call) {
     return;
   Session::with([&](Session& session) {
     std::vector<std::pair<OutputCall, NonFinite>> unrelated;
-    open_trails().remove_if([&](const Trail& trail) {
+    const size_t closed = open_trails().remove_if([&](const Trail& trail) {
       if (!trail.is_ended_by(call)) return false;
       if (trail.doubtful_op && trail.is_excused()) unrelated.push_back(*trail.doubtful_op);
       return true;
     });
     for (const auto& bad : unrelated) follow_bad_output(session, bad.first, bad.second);
     publish_first_sites();
+    if (closed != 0) save_open_nans(session);
   });
-}
-
-void judge_open_trails(Session& session) {
-  for (Trail& trail : open_trails()) {
-    if (trail.is_excused() && trail.has_forward_op) declare_unrecovered(session, trail);
-  }
 }
 
 }  // namespace tfguard

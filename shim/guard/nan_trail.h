@@ -14,7 +14,4 @@ void follow_bad_output(Session& session, const OutputCall& call, const NonFinite
 bool starts_open_trail(SiteNumber site);
 void follow_clean_output(const OutputCall& call);
 
-// Called at exit, when no trail can close any more.
-void judge_open_trails(Session& session);
-
 }  // namespace tfguard

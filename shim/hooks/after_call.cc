@@ -1,6 +1,7 @@
 #include "shim/hooks/after_call.h"
 
 #include "shim/guard/guard.h"
+#include "shim/hooks/fail_on.h"
 #include "shim/hooks/failures.h"
 #include "shim/session/without_harm.h"
 
@@ -8,10 +9,12 @@ namespace tfguard {
 
 void before_call(const Hook& hook, const CallFrame& frame) noexcept {
   without_harm([&] { hook.entry->role.before(hook, frame); });
+  end_the_job_if_asked();
 }
 
 void stop_if_finding_stands() noexcept {
   Session::with([](Session& session) { session.review_before_call(); });
+  end_the_job_if_asked();
 }
 
 void after_call(Hook& hook, const CallFrame& frame, const CallOrigin& origin,
@@ -28,6 +31,7 @@ void after_call(Hook& hook, const CallFrame& frame, const CallOrigin& origin,
     }
     collect_oldest_checks();
   });
+  end_the_job_if_asked();
 }
 
 }  // namespace tfguard

@@ -70,7 +70,7 @@ struct Hook {
   bool has_context =
       false;  // Its record says on which stream, at which site and with which kernel.
   std::optional<StreamArgument> stream_argument;
-  OutputKind output = OutputKind::kNone;
+  OutputKind output{};    // A table that starts as zeros takes no room in the file.
   bool is_plain = false;  // The call only needs to be recorded.
   // High 32 bits: the Session::generation(). Low 32 bits: the function's index in the trace.
   std::atomic<uint64_t> trace_number = 0;

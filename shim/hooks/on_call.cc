@@ -64,6 +64,7 @@ bool prepare_to_record(ThunkNumber thunk) {
     if (hook.queues_work && context->site != 0)
       Recorder::note_last_op(self.lane, context->site, {context->step, context->call_in_step},
                              start_ns);
+    if (hook.queues_work) Session::save_progress(start_ns);
   }
 
   call_with(hook.function, frame);

@@ -9,6 +9,7 @@
 #include "shim/guard/operands.h"
 #include "shim/guard/results.h"
 #include "shim/hooks/arguments.h"
+#include "shim/hooks/fail_on.h"
 #include "shim/hooks/failures.h"
 #include "shim/session/session.h"
 #include "shim/session/without_harm.h"
@@ -120,6 +121,7 @@ void after_output(Hook& hook, const CallFrame& frame, const CallOrigin& origin,
       outputs = examine_output(hook, frame, origin, index, stream, use);
     collect_oldest_checks();
   });
+  end_the_job_if_asked();
 }
 
 }  // namespace tfguard

@@ -1,5 +1,6 @@
-// The code that cannot be written in C++: a dlopen that preserves its caller's return address, and
-// calls with an unknown signature. thunks.h describes the frame and checks these offsets.
+// The code that cannot be written in C++: a dlopen that preserves its caller's return address, calls
+// with an unknown signature, and a change of stack. thunks.h describes the frame and checks these
+// offsets.
 
 #include "shim/interpose/thunk_layout.h"
 
@@ -62,6 +63,43 @@ FUNCTION dlopen
     POP_FRAME
     jmp *%rax
 END dlopen
+
+// Some of these take a variable number of arguments, so the real function is reached by a jump.
+.irp name, execl, execle, execlp, execv, execve, execvp, execvpe, fexecve
+FUNCTION \name
+    endbr64
+    lea .Lname_of_\name(%rip), %r11
+    jmp tfguard_exec_body
+END \name
+    .pushsection .rodata
+.Lname_of_\name:
+    .asciz "\name"
+    .popsection
+.endr
+
+FUNCTION tfguard_exec_body, hidden
+    PUSH_FRAME
+    .irp register, rdi, rsi, rdx, rcx, r8, r9, rax, rax
+    push %\register
+    .endr
+    mov %r11, %rdi
+    call tfguard_before_exec
+    mov %rax, %r11
+    .irp register, rax, rax, r9, r8, rcx, rdx, rsi, rdi
+    pop %\register
+    .endr
+    POP_FRAME
+    jmp *%r11
+END tfguard_exec_body
+
+// tfguard_call_on_stack(data, function, top)
+FUNCTION tfguard_call_on_stack, hidden
+    PUSH_FRAME
+    mov %rdx, %rsp
+    call *%rsi
+    POP_FRAME
+    ret
+END tfguard_call_on_stack
 
 // Each thunk only puts its own number in a register that carries no argument, and then jumps.
 FUNCTION tfguard_thunks, hidden

@@ -1,42 +1,20 @@
-// This file defines the names of libc that the shim exports, except for dlopen in entry.S.
+// This file defines the names of the loader that the shim exports, except for dlopen in entry.S.
 
 #include "shim/interpose/loader_events.h"
 
 #include <dlfcn.h>
-#include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <clocale>
-#include <cstdlib>
 
-#include "shim/interpose/dynamic_view.h"
+#include "shim/interpose/next.h"
 #include "shim/interpose/thunks.h"
-
-#define EXPORTED __attribute__((visibility("default")))
 
 namespace tfguard {
 namespace {
 
-template <class Function>
-class Next {
- public:
-  constexpr explicit Next(const char* name) : name_(name) {}
-
-  Function* get() {
-    if (!function_) function_ = next_definition(name_);
-    return reinterpret_cast<Function*>(function_.load());
-  }
-
- private:
-  const char* name_;
-  std::atomic<void*> function_ = nullptr;
-};
-
 constinit Next<void*(const char*, int)> next_dlopen("dlopen");
 constinit Next<char*()> next_dlerror("dlerror");
-constinit Next<void()> next_abort("abort");
-constinit Next<void(int)> next_exit("_exit");
 constinit Next<int(const void*, Dl_info*)> next_dladdr("dladdr");
 constinit Next<int(const void*, Dl_info*, void**, int)> next_dladdr1("dladdr1");
 
@@ -81,7 +59,7 @@ void* tfguard_before_dlopen(const char* name, int flags, const void* caller) {
   return reinterpret_cast<void*>(real);
 }
 
-EXPORTED char* dlerror() noexcept {
+TFGUARD_EXPORTED char* dlerror() noexcept {
   char* const message = tfguard::next_dlerror.get()();
   const int saved = errno;
   tfguard::on_dlerror(message);
@@ -89,30 +67,23 @@ EXPORTED char* dlerror() noexcept {
   return message;
 }
 
-EXPORTED int dladdr(const void* address, Dl_info* info) noexcept {
+TFGUARD_EXPORTED int dladdr(const void* address, Dl_info* info) noexcept {
   return tfguard::describe_address(address, info, nullptr, [&](const void* real) {
     return tfguard::next_dladdr.get()(real, info);
   });
 }
 
-EXPORTED int dladdr1(const void* address, Dl_info* info, void** extra_info, int flags) noexcept {
+TFGUARD_EXPORTED int dladdr1(const void* address, Dl_info* info, void** extra_info,
+                             int flags) noexcept {
   return tfguard::describe_address(
       address, info, flags == RTLD_DL_SYMENT ? extra_info : nullptr,
       [&](const void* real) { return tfguard::next_dladdr1.get()(real, info, extra_info, flags); });
 }
 
-EXPORTED void abort() noexcept {
-  tfguard::on_abort(__builtin_return_address(0));
-  tfguard::next_abort.get()();
-  __builtin_unreachable();
-}
-
+// AddressSanitizer refuses to start unless it is the first library, in case an earlier one replaces
+// malloc. The shim does not.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-EXPORTED void _exit(int status) {
-  tfguard::on_immediate_exit(status, __builtin_return_address(0));
-  tfguard::next_exit.get()(status);
-  __builtin_unreachable();
-}
+TFGUARD_EXPORTED const char* __asan_default_options() { return "verify_asan_link_order=0"; }
 
 void tfguard_load_callback() {
   const int saved = errno;
@@ -123,7 +94,7 @@ void tfguard_load_callback() {
 // Nearly every library's _init calls this profiling hook if it is defined. That gives the shim a
 // load callback without LD_AUDIT.
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-EXPORTED __attribute__((alias("tfguard_load_callback"))) void __gmon_start__();
+TFGUARD_EXPORTED __attribute__((alias("tfguard_load_callback"))) void __gmon_start__();
 }
 
 // If the program exports __gmon_start__, its definition takes precedence over the shim's.

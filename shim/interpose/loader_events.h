@@ -1,4 +1,4 @@
-// The events that the shim receives from the dynamic loader and from libc. The code that uses this
+// The events that the shim receives from the dynamic loader. The code that uses this
 // header defines the on_ functions. They can run before any constructor, and errno is restored
 // after them.
 #pragma once
@@ -14,10 +14,6 @@ void on_dlerror(const char* message) noexcept;
 // Called under the loader's lock, after a group of objects is relocated and before their
 // constructors run. It may be called many times for one group.
 void on_load() noexcept;
-
-// Called before the real abort and _exit. They may run in a signal handler or after vfork.
-void on_abort(const void* caller) noexcept;
-void on_immediate_exit(int status, const void* caller) noexcept;
 
 // Reads and clears this thread's dlerror. This is harmless only within on_dlopen, because dlopen
 // clears the error anyway.

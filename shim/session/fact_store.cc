@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
+#include <utility>
 
+#include "forensics/findings/rules.h"
 #include "forensics/trace/codec.h"
 #include "forensics/trace/reader.h"
 
@@ -14,8 +17,17 @@ namespace {
 constexpr size_t kMaxRecords = 512;
 // Leaves room for the exit status that `tfguard run` appends.
 constexpr size_t kMaxBytes = sizeof TraceImage::facts - 1024;
+constexpr size_t kMaxBytesOfOne = kMaxBytes / 2;
 // This many errors at the start and at the end of a group do not count as repeats.
 constexpr size_t kKeptAtEachEnd = 8;
+
+std::set<Id> errors_in(const Facts& facts) {
+  std::set<Id> ids;
+  for (const Finding& finding : find_all(facts)) {
+    if (finding.severity == Severity::kError) ids.insert(finding.id);
+  }
+  return ids;
+}
 
 }  // namespace
 
@@ -36,15 +48,21 @@ bool FactStore::add(const Fact& fact) {
   }
 
   const size_t dropped = drop_least_important(record - records_.begin());
-  facts_ = {};
+  facts_ = kept_facts();
   std::vector<std::string_view> lines;
-  for (const Record& kept : records_) {
-    facts_.add(kept.fact);
-    lines.push_back(kept.line);
-  }
+  for (const Record& kept : records_) lines.push_back(kept.line);
   trace_.count_dropped_facts(dropped);
   trace_.replace_facts(lines);
+  if (has_ended_) note_end();
   return dropped != 0;
+}
+
+Facts FactStore::kept_facts() const {
+  Facts facts;
+  for (const Record& record : records_) {
+    if (!record.line.empty()) facts.add(record.fact);
+  }
+  return facts;
 }
 
 // Among similar facts, the middle ones are dropped first. The earliest facts show how the problem
@@ -73,19 +91,30 @@ std::vector<std::pair<Importance, size_t>> FactStore::order_of_dropping() const 
 }
 
 // Frees a quarter of the space if there are enough minor facts, so that the trace is not rewritten
-// for every new fact.
+// for every new fact. It never drops a fact that the last error of some kind rests on.
 size_t FactStore::drop_least_important(size_t newest) {
   size_t count = records_.size();
   size_t bytes = 0;
   for (const Record& record : records_) bytes += record.line.size() + 1;
-  for (const auto& [importance, i] : order_of_dropping()) {
-    const size_t quarters = importance <= Importance::kRepeat ? 3 : 4;
-    if (count <= kMaxRecords * quarters / 4 && bytes <= kMaxBytes * quarters / 4) break;
-    if (i == newest) continue;  // The caller is about to use the newest fact.
+  const auto fits = [&](size_t quarters) {
+    return count <= kMaxRecords * quarters / 4 && bytes <= kMaxBytes * quarters / 4;
+  };
+  std::optional<std::set<Id>> errors;
+  const auto drop = [&](size_t i, bool may_carry_an_error) {
+    if (may_carry_an_error && !errors) errors = errors_in(kept_facts());
+    std::string line = std::exchange(records_[i].line, "");
+    if (may_carry_an_error && !std::ranges::includes(errors_in(kept_facts()), *errors))
+      return records_[i].line.swap(line);
     --count;
-    bytes -= records_[i].line.size() + 1;
-    records_[i].line.clear();
+    bytes -= line.size() + 1;
+  };
+  if (records_[newest].line.size() > kMaxBytesOfOne) drop(newest, false);
+  for (const auto& [importance, i] : order_of_dropping()) {
+    if (fits(importance <= Importance::kRepeat ? 3 : 4)) break;
+    // The caller is about to use the newest fact.
+    if (i != newest) drop(i, importance >= Importance::kContext);
   }
+  if (!fits(4) && !records_[newest].line.empty()) drop(newest, false);
   return std::erase_if(records_, [](const Record& record) { return record.line.empty(); });
 }
 
@@ -100,6 +129,10 @@ std::vector<Fact> FactStore::inherited_by_child() const {
   return inherited;
 }
 
-void FactStore::refresh_activity() { facts_.activity = read_activity(trace_.image()); }
+void FactStore::note_end() {
+  has_ended_ = true;
+  facts_.activity = read_activity(trace_.image());
+  facts_.settle_open_nans();
+}
 
 }  // namespace tfguard

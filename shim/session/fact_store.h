@@ -22,8 +22,8 @@ class FactStore {
   bool add(const Fact& fact);
   // Returns the facts that are still true in a forked child.
   std::vector<Fact> inherited_by_child() const;
-  // Copies the counters and the latest calls from the trace.
-  void refresh_activity();
+  // Makes the facts what a reader of the trace would find if the process ended now.
+  void note_end();
 
  private:
   struct Record {
@@ -32,11 +32,13 @@ class FactStore {
   };
 
   std::vector<std::pair<Importance, size_t>> order_of_dropping() const;
+  Facts kept_facts() const;
   size_t drop_least_important(size_t newest);
 
   TraceWriter& trace_;
   std::vector<Record> records_;
   Facts facts_;
+  bool has_ended_ = false;
 };
 
 }  // namespace tfguard

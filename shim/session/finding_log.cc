@@ -74,14 +74,11 @@ const Finding* FindingLog::first_fatal(const std::vector<Finding>& findings,
   return nullptr;
 }
 
-const Finding* FindingLog::first_setup_error(const std::vector<Finding>& findings,
-                                             bool counts_provisional) const {
-  for (const Finding& finding : findings) {
-    if (finding.severity == Severity::kError && is_about_setup(finding) &&
-        !is_ignored(finding.id) && (counts_provisional || !finding.is_provisional))
-      return &finding;
-  }
-  return nullptr;
+const Finding* FindingLog::first_error(const std::vector<Finding>& findings) const {
+  const auto found = std::ranges::find_if(findings, [&](const Finding& finding) {
+    return finding.severity == Severity::kError && !is_ignored(finding.id);
+  });
+  return found == findings.end() ? nullptr : &*found;
 }
 
 void FindingLog::write_closing_line(std::vector<Finding> findings, const Facts& facts,

@@ -26,8 +26,7 @@ class FindingLog {
 
   // Returns the first finding for which TFGUARD_FAIL_ON ends the job, or null.
   const Finding* first_fatal(const std::vector<Finding>& findings, bool counts_provisional) const;
-  const Finding* first_setup_error(const std::vector<Finding>& findings,
-                                   bool counts_provisional) const;
+  const Finding* first_error(const std::vector<Finding>& findings) const;
 
   void write_closing_line(std::vector<Finding> findings, const Facts& facts,
                           const std::string& trace_path) const;

@@ -24,6 +24,22 @@ int write_to(const std::string& path, spdlog::level::level_enum level, std::stri
   return path == kSyslog ? send_to_syslog(kSeverities.at(level), text) : append_to_file(path, text);
 }
 
+Urgency urgency_of(spdlog::level::level_enum level) {
+  return level == spdlog::level::err ? Urgency::kMustBeSeen : Urgency::kOrdinary;
+}
+
+// Like `printable`, but in place. A byte from 0x80 to 0x9f is a control code, unless it continues
+// another character.
+void hide_control_codes(std::span<char> text) {
+  unsigned char previous = 0;
+  for (char& letter : text) {
+    const auto code = static_cast<unsigned char>(letter);
+    const bool continues = previous >= 0x80 && previous != 0xc2;
+    if (code < ' ' || code == 0x7f || (code >= 0x80 && code < 0xa0 && !continues)) letter = '?';
+    previous = letter;
+  }
+}
+
 // spdlog's own sinks keep a descriptor or share stdio's lock with the job, and its patterns read
 // the time zone.
 class DescriptorlessSink final : public spdlog::sinks::sink {
@@ -40,7 +56,8 @@ class DescriptorlessSink final : public spdlog::sinks::sink {
                                   kTag, printable(path_), errno_text(error)));
       path_.clear();
     }
-    if (write_to_stderr(text) != 0) lost_lines_ += std::count(text.begin(), text.end(), '\n');
+    if (write_to_stderr(text, urgency_of(message.level)) != 0)
+      lost_lines_ += std::count(text.begin(), text.end(), '\n');
   }
 
   void flush() override {}
@@ -81,25 +98,22 @@ void Log::write(LogLevel level, const std::vector<std::string>& lines) const {
   if (!text.empty()) logger_->log(spdlog_level(level), spdlog::string_view_t(text));
 }
 
-void Log::write_last_words(std::string_view line) const {
-  if (!logger_->should_log(spdlog::level::err)) return;
+void Log::write_last_words(LogLevel level, std::string_view line) const {
+  const spdlog::level::level_enum severity = spdlog_level(level);
+  if (!logger_->should_log(severity)) return;
   std::array<char, 768> buffer;
   char* const end =
       fmt::format_to_n(buffer.data(), buffer.size() - 1, "{}{}{}", kTag, origin_, line).out;
-  std::replace_if(
-      buffer.data(), end, [](unsigned char c) { return c < ' '; }, '?');
+  hide_control_codes({buffer.data(), end});
   *end = '\n';
   const std::string_view text(buffer.data(), end + 1);
-  if (path_.empty() || write_to(path_, spdlog::level::err, text) != 0) write_to_stderr(text);
+  if (path_.empty() || write_to(path_, severity, text) != 0)
+    write_to_stderr(text, urgency_of(severity));
 }
 
 void Log::write_without_lock(const char* line) const noexcept {
   const int saved_errno = errno;
-  try {
-    if (logger_->should_log(spdlog::level::warn)) write_to_stderr(line);
-  } catch (
-      const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): there is no way left to say so.
-  }
+  if (logger_->should_log(spdlog::level::warn)) write_to_stderr(line);
   errno = saved_errno;
 }
 

@@ -29,8 +29,8 @@ class Log {
   // Writes a complete line to stderr. Use it when memory has run out or the lock is unavailable.
   void write_without_lock(const char* line) const noexcept;
 
-  // Logs an error without a lock or an allocation, for a process that is about to die.
-  void write_last_words(std::string_view line) const;
+  // Logs without a lock or an allocation, for a process that is about to die.
+  void write_last_words(LogLevel level, std::string_view line) const;
 
   // Returns how many lines could not be written since the previous call.
   uint32_t take_lost_lines() { return std::exchange(lost_lines_, 0); }

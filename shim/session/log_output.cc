@@ -2,40 +2,42 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <linux/magic.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
-#include <sys/vfs.h>
 #include <syslog.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <climits>
 #include <csignal>
-#include <cstdlib>
 
 #include "base/files.h"
-#include "shim/session/start_up.h"
+#include "shim/session/job_stderr.h"
 
 namespace tfguard {
 namespace {
 
-// A non-blocking pipe may be full for a moment. A stuck reader must not block the job, so after one
-// timeout this function does not wait again until a write succeeds.
+// A pipe may be full for a moment. A stuck reader must not block the job, so after one timeout this
+// function does not wait again until a write succeeds.
 int write_all(int file, std::string_view text) {
   constexpr int kMaxWaitMs = 1000;
   static constinit bool is_reader_stuck = false;
+  // A pipe that has any room takes this much without blocking.
+  const size_t most_bytes = lseek(file, 0, SEEK_CUR) < 0 ? PIPE_BUF : text.size();
   while (!text.empty()) {
-    if (const ssize_t written = write(file, text.data(), text.size()); written >= 0) {
-      text.remove_prefix(static_cast<size_t>(written));
-      is_reader_stuck = false;
-    } else if (errno == EAGAIN) {
-      pollfd writable{file, POLLOUT, 0};
-      is_reader_stuck = is_reader_stuck || poll(&writable, 1, kMaxWaitMs) == 0;
-      if (is_reader_stuck) return EAGAIN;
-    } else if (errno != EINTR) {
-      return errno;
-    }
+    pollfd writable{file, POLLOUT, 0};
+    const int ready = poll(&writable, 1, is_reader_stuck ? 0 : kMaxWaitMs);
+    if (ready < 0 && errno == EINTR) continue;
+    is_reader_stuck = ready == 0;
+    if (is_reader_stuck) return EAGAIN;
+    // Other processes may write between two pieces, so each piece ends with a line.
+    std::string_view piece = text.substr(0, most_bytes);
+    if (const size_t end = piece.rfind('\n'); end != std::string_view::npos)
+      piece = piece.substr(0, end + 1);
+    const ssize_t written = write(file, piece.data(), piece.size());
+    if (written < 0 && errno != EINTR && errno != EAGAIN) return errno;
+    text.remove_prefix(static_cast<size_t>(std::max<ssize_t>(written, 0)));
   }
   return 0;
 }
@@ -61,47 +63,6 @@ int write_without_signals(int file, std::string_view text) {
   }
   pthread_sigmask(SIG_SETMASK, &original, nullptr);
   return error;
-}
-
-bool is_writable(int descriptor) {
-  const int flags = fcntl(descriptor, F_GETFL);
-  return flags >= 0 && (flags & O_ACCMODE) != O_RDONLY;
-}
-
-// A named pipe does not count, because the job could have opened it as a data file.
-bool is_unnamed_pipe(int descriptor) {
-  struct statfs system {};
-  return fstatfs(descriptor, &system) == 0 && system.f_type == PIPEFS_MAGIC;
-}
-
-// Returns the highest writable descriptor that refers to `file`, or -1.
-int descriptor_of(const FileIdentity& file) {
-  int highest = -1;
-  for (const std::string& name : list_folder("/proc/self/fd")) {
-    const int descriptor = static_cast<int>(std::strtol(name.c_str(), nullptr, 10));
-    if (descriptor > highest && FileIdentity::of(descriptor) == file && is_writable(descriptor))
-      highest = descriptor;
-  }
-  return highest;
-}
-
-// Returns the descriptor for the log, or -1 if none is safe. Descriptor 2 may not be stderr: if the
-// job closes it, the job's next file gets that number and may hold the job's data.
-int find_stderr() {
-  const std::optional<FileIdentity> original = start_up_stderr();
-  const std::optional<FileIdentity> current = FileIdentity::of(STDERR_FILENO);
-  if (current && current == original) return STDERR_FILENO;
-
-  const int saved_copy = original ? descriptor_of(*original) : -1;
-  // A deliberate redirection uses dup2, which clears the close-on-exec flag.
-  if (current && fcntl(STDERR_FILENO, F_GETFD) == 0) {
-    const bool shares_stdout =
-        FileIdentity::of(STDOUT_FILENO) == current && is_writable(STDOUT_FILENO);
-    // Jupyter saves the original stderr and replaces it with a pipe, which the notebook displays.
-    const bool is_captured = saved_copy > STDERR_FILENO && is_unnamed_pipe(STDERR_FILENO);
-    if (shares_stdout || is_captured) return STDERR_FILENO;
-  }
-  return saved_copy;
 }
 
 int send_lines(int socket_type, int severity, std::string_view text) {
@@ -130,8 +91,12 @@ int send_lines(int socket_type, int severity, std::string_view text) {
 
 }  // namespace
 
-int write_to_stderr(std::string_view text) {
+int write_to_stderr(std::string_view text, Urgency urgency) {
   const int descriptor = find_stderr();
+  if (urgency == Urgency::kMustBeSeen && is_nowhere(descriptor)) {
+    if (const FileDescriptor original = reopen_original_stderr())
+      return write_without_signals(original.get(), text);
+  }
   return descriptor < 0 ? EBADF : write_without_signals(descriptor, text);
 }
 

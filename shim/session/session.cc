@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdio>
 #include <mutex>
 
 #include "forensics/configuration.h"
@@ -18,6 +17,7 @@
 #include "forensics/survey/survey.h"
 #include "forensics/trace/pruning.h"
 #include "shim/interpose/no_cancellation.h"
+#include "shim/interpose/own_stack.h"
 #include "shim/session/evidence.h"
 #include "shim/session/job_environment.h"
 #include "shim/session/nearby_calls.h"
@@ -26,29 +26,21 @@
 namespace tfguard {
 namespace {
 
-constexpr int kFailOnStatus = 86;
-
 constinit std::mutex lock;
+constinit OwnStack stack_under_lock;
 constinit thread_local bool holds_lock = false;
 constinit std::atomic<bool> is_disabled = false;
 constinit std::atomic<bool> is_torn_by_fork = false;
 constinit std::atomic<pid_t> known_pid = 0;
-
-// Avoids exit(), whose handlers could wait for threads that are still inside CUDA.
-[[noreturn]] void end_the_job(bool is_at_exit) {
-  if (is_at_exit) {
-    fcloseall();  // Flushing the streams is the only work that exit() had left.
-  } else if (ftrylockfile(stdout) == 0) {
-    std::fflush(stdout);
-  }
-  _exit(kFailOnStatus);
-}
 
 }  // namespace
 
 constinit std::atomic<Session*> Session::instance = nullptr;
 constinit std::atomic<Recorder*> Session::current_recorder = nullptr;
 constinit std::atomic<bool> Session::is_stop_postponed = false;
+constinit std::atomic<bool> Session::is_stopping = false;
+constinit std::atomic<std::optional<Id>> Session::first_error;
+constinit std::atomic<std::optional<Id>> Session::first_fatal;
 constinit uint32_t Session::forks = 0;
 
 Session::Session(Settings settings, Variables environment)
@@ -96,19 +88,21 @@ void Session::run(void (*action)(Session&, void*), void* data) noexcept {
     instance.load()->log_.write_without_lock(
         "[tfguard] this process is not watched: it was forked while tfguard was busy\n");
   }
-  if (is_disabled) return;
+  if (is_disabled || is_stopping) return;
   const int saved_errno = errno;
   holds_lock = true;
   lock.lock();
-  try {
-    if (Session* session = instance ? instance.load() : start()) {
-      action(*session, data);
-      if (const uint32_t lost = current_recorder ? session->log_.take_lost_lines() : 0)
-        session->trace_->count_lost_log_lines(lost);
+  stack_under_lock.run([&] {
+    try {
+      if (Session* session = is_stopping ? nullptr : instance ? instance.load() : start()) {
+        action(*session, data);
+        if (const uint32_t lost = current_recorder ? session->log_.take_lost_lines() : 0)
+          session->trace_->count_lost_log_lines(lost);
+      }
+    } catch (...) {  // The likely cause is a lack of memory. The job must continue.
+      if (Session* session = instance) session->log_.write_without_lock(kInternalError);
     }
-  } catch (...) {  // The likely cause is a lack of memory. The job must continue.
-    if (Session* session = instance) session->log_.write_without_lock(kInternalError);
-  }
+  });
   lock.unlock();
   holds_lock = false;
 
@@ -137,7 +131,7 @@ TraceWriter& Session::trace() {
     const uint64_t own_bytes = std::min<uint64_t>(settings_.keep_bytes, sizeof(TraceImage));
     make_room(folder_.path, settings_.keep_bytes - own_bytes, process);
   }
-  trace_ = new TraceWriter(folder_.path, process, environment);
+  trace_ = new TraceWriter(make_own_part_of(folder_.path), process, environment);
   const bool is_forked_child = store_ != nullptr;
   store_ = std::make_unique<FactStore>(*trace_, process);
   current_recorder = &trace_->recorder();
@@ -146,7 +140,9 @@ TraceWriter& Session::trace() {
   if (is_forked_child) {
     // The parent's findings about its own calls stay true, but are not the child's.
     finding_log_.note_facts_removed();
-    finding_log_.update(find_all(facts()));
+    const Findings findings = find_all(facts());
+    finding_log_.update(findings);
+    look_ahead(findings);
   }
   report_trace_problem();
   return *trace_;
@@ -198,24 +194,29 @@ std::vector<Finding> Session::judge() {
     for (const Fact& fact : evidence) record(fact);
     findings = find_all(facts());
   }
-  if (finding_log_.is_changed_by(findings)) {
-    const std::optional<Plan> plan = make_plan(facts(), findings);
-    can_variables_cure_ = plan && plan->is_verified && plan->changes_only_variables();
-  }
+  if (finding_log_.is_changed_by(findings)) make_plan(facts(), findings);
   return findings;
 }
 
-const Finding* Session::reason_to_restart(const std::vector<Finding>& findings,
-                                          bool counts_provisional) {
-  if (!can_variables_cure_ || !facts().process.is_on_trial()) return nullptr;
-  store_->refresh_activity();
-  if (has_computed(facts())) return nullptr;
-  return finding_log_.first_setup_error(findings, counts_provisional);
+// A process that ends in a signal handler cannot apply the rules, so the answer must be ready.
+void Session::look_ahead(const std::vector<Finding>& findings) {
+  std::optional<Findings> settled;
+  if (facts().open_nans && !facts().open_nans->all.empty()) {
+    Facts ended = facts();
+    ended.settle_open_nans();
+    settled = find_all(ended);
+  }
+  const Findings& last = settled ? *settled : findings;
+  const auto id_of = [](const Finding* one) { return one ? std::optional(one->id) : std::nullopt; };
+  first_error = id_of(finding_log_.first_error(last));
+  first_fatal = id_of(finding_log_.first_fatal(last, true));
+  trace_->mark_findings(!last.empty(),
+                        std::ranges::count(last, Severity::kError, &Finding::severity) != 0);
 }
 
 void Session::review(Moment moment) {
   // A forked child that has recorded nothing has nothing to report, and needs no trace.
-  if (!current_recorder && moment == Moment::kAnyTime) return;
+  if (is_stopping || (!current_recorder && moment == Moment::kAnyTime)) return;
   trace();
   const std::vector<Finding> findings = judge();
   const std::vector<const Finding*> added = finding_log_.update(findings);
@@ -225,44 +226,31 @@ void Session::review(Moment moment) {
     want_calls_near(finding->evidence.value("time_ns", trace_->recorder().latest_ns()),
                     finding->severity != Severity::kNote);
   }
-  const bool has_errors = std::any_of(findings.begin(), findings.end(), [](const Finding& finding) {
-    return finding.severity == Severity::kError;
-  });
-  trace_->mark_findings(!findings.empty(), has_errors);
+  look_ahead(findings);
   if (!added.empty()) trace_->save();
   has_news_ = false;
 
-  is_stop_postponed = finding_log_.first_fatal(findings, true) || reason_to_restart(findings, true);
-  if (const Finding* reason = moment == Moment::kAtExit
-                                  ? nullptr
-                                  : reason_to_restart(findings, moment == Moment::kBeforeCall)) {
-    log_.write(LogLevel::kError,
-               {"ending the job, so that tfguard run --fix can start it again with the fix"});
-    close(std::string(name_of(reason->id)), true);
-    end_the_job(false);
-  }
+  is_stop_postponed = finding_log_.first_fatal(findings, true) != nullptr;
   const Finding* const fatal = finding_log_.first_fatal(findings, moment != Moment::kAnyTime);
   if (!fatal) return;
-  const std::string id(name_of(fatal->id));
-  log_.write(LogLevel::kError,
-             {fmt::format(
-                 "ending the job with status {}, because TFGUARD_FAIL_ON includes this finding: {}",
-                 kFailOnStatus, id)});
-  close(id);
-  end_the_job(moment == Moment::kAtExit);
+  log_.write(LogLevel::kError, {fmt::format(kFailOnMessage, kFailOnStatus, name_of(fatal->id))});
+  close(std::string(name_of(fatal->id)));
+  is_stopping = true;
 }
 
 void Session::finish() {
-  store_->refresh_activity();
+  if (trace().image().header.is_closed != 0) return;
+  store_->note_end();
   review(Moment::kAtExit);
-  close("");
+  if (!is_stopping) close("");
 }
 
-void Session::close(const std::string& stopped_on, bool is_for_another_try) {
+void Session::close(const std::string& stopped_on) {
   save_nearby_calls(*this);
-  record(Ending{trace_->recorder().now_ns(), stopped_on, is_for_another_try});
-  store_->refresh_activity();
+  record(Ending{trace_->recorder().now_ns(), stopped_on});
+  store_->note_end();
   const Findings findings = find_all(facts());
+  if (!stopped_on.empty()) trace_->mark_exit(kFailOnStatus);
   trace_->mark_closed(encode_summary(summarize(facts(), findings)));
   report_trace_problem();
   finding_log_.write_closing_line(findings, facts(), trace_->path());

@@ -17,11 +17,15 @@
 
 namespace tfguard {
 
+constexpr int kFailOnStatus = 86;
+constexpr const char* kFailOnMessage =
+    "ending the job with status {}, because TFGUARD_FAIL_ON includes this finding: {}";
+
 class Session {
  public:
-  // Runs `action(session)` under the session's lock, and starts the session if necessary. Does
-  // nothing if tfguard is disabled or this thread already holds the lock. Catches all exceptions
-  // and preserves errno.
+  // Runs `action(session)` under the session's lock and on its stack, and starts the session if
+  // necessary. Does nothing if tfguard is disabled or this thread already holds the lock. Catches
+  // all exceptions and preserves errno.
   //
   // The load callback calls this with the loader's lock held. So `action` must not call anything
   // that can load a library, which includes every CUDA function.
@@ -30,7 +34,7 @@ class Session {
     run([](Session& session, void* data) { (*static_cast<Action*>(data))(session); }, &action);
   }
 
-  // The next four functions need no lock.
+  // The other static functions need no lock.
   static const Session* started() { return instance.load(std::memory_order_acquire); }
   // Returns null until this process has its own trace.
   static Recorder* recorder() { return current_recorder.load(std::memory_order_acquire); }
@@ -39,10 +43,22 @@ class Session {
 
   // Returns null unless this very process has a trace. It is safe in a signal handler.
   static TraceWriter* trace_of_dying_process();
+  // Use it only while recorder() is not null.
+  static void save_progress(uint64_t now_ns) { started()->trace_->save_progress(now_ns); }
 
-  // Returns whether a finding would end the job, but a retry by the job may still withdraw
-  // it.
+  // Returns whether a finding would end the job at its next CUDA call. A retry by the job may still
+  // withdraw it.
   static bool has_postponed_stop() { return is_stop_postponed.load(std::memory_order_relaxed); }
+  // Returns whether TFGUARD_FAIL_ON has closed the trace. The caller must then end the job, as soon
+  // as it holds no lock.
+  static bool must_stop() { return is_stopping.load(std::memory_order_relaxed); }
+
+  // What the latest review would conclude if the process ended now. Reading it needs no lock.
+  struct Outlook {
+    std::optional<Id> error;
+    std::optional<Id> fatal;  // For TFGUARD_FAIL_ON.
+  };
+  static Outlook outlook() { return {first_error.load(), first_fatal.load()}; }
 
   const Settings& settings() const { return settings_; }
   // In a forked child, returns the parent's facts until the child records its first fact.
@@ -59,7 +75,7 @@ class Session {
   // Records the GPU code of loaded libraries that are not yet listed, once a device is known.
   void record_gpu_code();
 
-  // Applies the rules and logs what is new. May end the job, for TFGUARD_FAIL_ON.
+  // Applies the rules and logs what is new. Afterwards, must_stop() may be true.
   void review() { review(Moment::kAnyTime); }
   // Reviews before a CUDA call. The job is now using CUDA, so it will not retry a failed load.
   void review_before_call() { review(Moment::kBeforeCall); }
@@ -78,15 +94,17 @@ class Session {
 
   // Applies the rules. If the log will show a finding, its fixes agree with the plan.
   std::vector<Finding> judge();
-  // Returns the finding for which `tfguard run --fix` wants the job to end now, or null.
-  const Finding* reason_to_restart(const std::vector<Finding>& findings, bool counts_provisional);
+  void look_ahead(const std::vector<Finding>& findings);
   void review(Moment moment);
   void report_trace_problem();
-  void close(const std::string& stopped_on, bool is_for_another_try = false);
+  void close(const std::string& stopped_on);
 
   static std::atomic<Session*> instance;
   static std::atomic<Recorder*> current_recorder;
   static std::atomic<bool> is_stop_postponed;
+  static std::atomic<bool> is_stopping;
+  static std::atomic<std::optional<Id>> first_error;
+  static std::atomic<std::optional<Id>> first_fatal;
   static uint32_t forks;
 
   const Settings settings_;
@@ -97,7 +115,6 @@ class Session {
   TraceWriter* trace_ = nullptr;
   bool reported_trace_problem_ = false;
   bool has_news_ = false;
-  bool can_variables_cure_ = false;
 };
 
 }  // namespace tfguard

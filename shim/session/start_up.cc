@@ -26,6 +26,7 @@ constinit size_t storage_used = 0;
 constinit std::string_view environment_block;
 constinit std::string_view command_block;
 constinit std::optional<FileIdentity> stderr_identity;
+constinit pid_t first_pid = 0;
 
 char* reserve(size_t bytes) {
   if (bytes <= storage.size() - storage_used)
@@ -60,6 +61,7 @@ void remember_start_up() {
   const int saved_errno = errno;
   environment_block = copy_strings(environ, SIZE_MAX);
   stderr_identity = FileIdentity::of(STDERR_FILENO);
+  first_pid = getpid();
   errno = saved_errno;
 }
 
@@ -84,5 +86,7 @@ std::optional<FileIdentity> FileIdentity::of(int descriptor) {
 }
 
 std::optional<FileIdentity> start_up_stderr() { return stderr_identity; }
+
+pid_t start_up_pid() { return first_pid; }
 
 }  // namespace tfguard

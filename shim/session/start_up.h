@@ -11,7 +11,7 @@
 
 namespace tfguard {
 
-// Copies the environment and the identity of stderr. Only the first call has an effect.
+// Copies the environment, the pid and the identity of stderr. Only the first call has an effect.
 void remember_start_up();
 void remember_command(char** arguments);
 
@@ -29,5 +29,7 @@ struct FileIdentity {
 };
 
 std::optional<FileIdentity> start_up_stderr();
+// In a forked child, this is the pid of an ancestor.
+pid_t start_up_pid();
 
 }  // namespace tfguard

@@ -1,16 +1,15 @@
 #include "shim/session/this_process.h"
 
-#include <fmt/format.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 
 #include "base/durations.h"
-#include "base/files.h"
+#include "base/process_status.h"
 #include "forensics/launcher.h"
 #include "forensics/survey/machine.h"
+#include "forensics/trace/presence.h"
 #include "shim/session/start_up.h"
 
 namespace tfguard {
@@ -22,10 +21,7 @@ std::vector<int64_t> ancestors_of(int64_t pid) {
   constexpr size_t kMaxAncestors = 4;
   std::vector<int64_t> ancestors;
   while (ancestors.size() < kMaxAncestors) {
-    // The state and the parent's id follow the process's name, which can hold any character.
-    const std::string status = read_file(fmt::format("/proc/{}/stat", pid)).value_or("");
-    const std::vector<std::string> fields = split(status.substr(status.rfind(')') + 1), " ");
-    pid = fields.size() > 2 ? std::strtoll(fields[2].c_str(), nullptr, 10) : 0;
+    pid = ProcessStatus::of(static_cast<pid_t>(pid)).value_or(ProcessStatus()).parent;
     if (pid == 0) break;
     ancestors.push_back(pid);
   }
@@ -39,6 +35,7 @@ Process describe_this_process(Variables environment) {
   process.pid = getpid();
   process.parent_pid = getppid();
   process.ancestors = ancestors_of(process.parent_pid);
+  process.identity = identity_of_this_process();
 
   process.run = value_in(environment, "TFGUARD_RUN").value_or("");
   process.job = job_in(environment);

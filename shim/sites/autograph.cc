@@ -11,9 +11,8 @@ namespace {
 // Reads only dictionaries, lists and attributes, so no Python code runs.
 std::optional<Frame> original_of(const LiveFrame& generated) {
   const PythonApi& api = *python();
-  PyObject* const module =
-      api.PyDict_GetItemString(api.PyImport_GetModuleDict(), "tensorflow.python.util.tf_stack");
-  const PyRef mappers_by_thread = PyRef::attribute_of(module, "_source_mapper_stacks");
+  const PyRef mappers_by_thread =
+      PyRef::module("tensorflow.python.util.tf_stack").attribute("_source_mapper_stacks");
   const PyRef key(api.Py_BuildValue("(OI)", generated.file, generated.frame.line));
   if (!mappers_by_thread || !key) return std::nullopt;
 
@@ -48,6 +47,8 @@ std::vector<Frame> before_autograph(std::vector<LiveFrame> frames) {
   }
   if (generated_files.empty()) return plain(std::move(frames));
 
+  const FrameLease lease;
+  if (!lease) return {};
   const PythonScope scope;
   std::vector<Frame> originals;
   for (LiveFrame& live : frames) {

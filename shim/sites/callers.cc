@@ -1,6 +1,7 @@
 #include "shim/sites/callers.h"
 
 #include <algorithm>
+#include <map>
 
 #include "base/files.h"
 #include "loader/symbols.h"
@@ -30,22 +31,25 @@ std::vector<CodeLocation>& callers() {
   return *all;
 }
 
-// Reads the kernel's list of mappings, because dladdr would take the loader's lock.
+struct CodeFile {
+  AddressRange extent;
+  uintptr_t load_address = 0;
+  std::string path;
+};
+
+// Keyed by the end of the extent. Needs the session's lock, and is never destroyed either.
+std::map<uintptr_t, CodeFile>& code_files() {
+  static auto* const all = new std::map<uintptr_t, CodeFile>;
+  return *all;
+}
+
+// dladdr would take the loader's lock.
 CodeLocation locate(uintptr_t return_address) {
-  uintptr_t base = 0;
-  for (const std::string& line : split(read_file("/proc/self/maps").value_or(""), "\n")) {
-    // start-end permissions offset device inode path
-    const size_t path = line.find('/');
-    if (path == std::string::npos) continue;
-    char* dash = nullptr;
-    const uintptr_t start = std::strtoull(line.c_str(), &dash, 16);
-    if (line.find(" 00000000 ") < path) base = start;
-    if (return_address <= start || return_address > std::strtoull(dash + 1, nullptr, 16)) continue;
-    // The symbols of a program that is not position-independent are absolute.
-    const bool is_fixed = base < uint64_t{1} << 32;
-    return {line.substr(path), return_address - 1 - (is_fixed ? 0 : base)};
-  }
-  return {};
+  const auto found = code_files().lower_bound(return_address);
+  if (found == code_files().end() || !found->second.extent.holds(return_address - 1)) return {};
+  const CodeFile& file = found->second;
+  const std::string resolved = real_path(file.path);
+  return {resolved.empty() ? file.path : resolved, return_address - 1 - file.load_address};
 }
 
 [[gnu::noinline]] CallerNumber add_caller(uintptr_t return_address, std::atomic<uint64_t>& entry) {
@@ -86,9 +90,16 @@ std::string file_of_caller(const Session& /*locked*/, CallerNumber number) {
   return number < callers().size() ? callers()[number].file : "";
 }
 
-void forget_caller_addresses() {
+void note_code_file(const Session& /*locked*/, AddressRange extent, uintptr_t load_address,
+                    const std::string& path) {
+  if (extent.start >= extent.end) return;
+  auto& files = code_files();
+  auto unloaded = files.upper_bound(extent.start);
+  while (unloaded != files.end() && unloaded->second.extent.start < extent.end)
+    unloaded = files.erase(unloaded);
+  files[extent.end] = {extent, load_address, path};
   for (std::atomic<uint64_t>& entry : known_addresses) {
-    if (entry.load(std::memory_order_relaxed) != 0) entry = 0;
+    if (extent.holds(entry.load(std::memory_order_relaxed) >> kNumberBits)) entry = 0;
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 
+#include "shim/interpose/loaded_objects.h"
 #include "shim/session/session.h"
 #include "shim/sites/site_run.h"
 
@@ -16,7 +17,8 @@ CallerNumber caller_at(uintptr_t return_address);
 Caller describe_caller(const Session& locked, CallerNumber number);
 std::string file_of_caller(const Session& locked, CallerNumber number);
 
-// Called after a library load, because the library may reuse the addresses of an unloaded one.
-void forget_caller_addresses();
+// Called for each file that is loaded. It may take the addresses of one that has been unloaded.
+void note_code_file(const Session& locked, AddressRange extent, uintptr_t load_address,
+                    const std::string& path);
 
 }  // namespace tfguard

@@ -2,6 +2,7 @@
 
 #include <sys/auxv.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "shim/interpose/dynamic_view.h"
@@ -33,6 +34,10 @@ char* prepend_utf8(uint32_t character, char* end) {
   return end;
 }
 
+long flags_of_type(PyObject* object) {
+  return PyRef(python_api.PyObject_Type(object)).attribute("__flags__").as_number();
+}
+
 }  // namespace
 
 // The program's own dependencies come before the loader in the link map.
@@ -46,7 +51,7 @@ void find_python() {
   python_api.name = reinterpret_cast<decltype(python_api.name)>(view.function(#name));
 #define TFGUARD_REQUIRE(name, ...) is_whole &= python_api.name != nullptr;
     TFGUARD_PYTHON_FUNCTIONS(TFGUARD_BIND)
-    TFGUARD_PYTHON_STRING_FUNCTIONS(TFGUARD_BIND)
+    TFGUARD_OPTIONAL_PYTHON_FUNCTIONS(TFGUARD_BIND)
     TFGUARD_PYTHON_FUNCTIONS(TFGUARD_REQUIRE)
 #undef TFGUARD_REQUIRE
 #undef TFGUARD_BIND
@@ -75,6 +80,10 @@ bool holds_gil() {
          own == (get_running_state ? get_running_state() : std::atomic_ref(*running_state).load());
 }
 
+bool is_called_by_python(const void* caller) {
+  return is_pythons_own_code(caller) && python_api.Py_IsInitialized() != 0 && holds_gil();
+}
+
 std::string_view utf8_end_of(PyObject* string, std::span<char> buffer) {
   if (python_api.PyString_AsString) {
     const std::string_view bytes = python_api.PyString_AsString(string);
@@ -99,8 +108,17 @@ PyRef::PyRef(PyObject* owned) : object_(owned) {
   if (!object_) python_api.PyErr_Clear();
 }
 
+PyRef PyRef::borrowed(PyObject* object) {
+  return PyRef(object ? python_api.Py_BuildValue("O", object) : nullptr);
+}
+
+PyRef PyRef::module(const char* name) {
+  return borrowed(python_api.PyDict_GetItemString(python_api.PyImport_GetModuleDict(), name));
+}
+
 PyRef PyRef::attribute_of(PyObject* object, const char* name) {
-  return PyRef(object ? python_api.PyObject_GetAttrString(object, name) : nullptr);
+  const PyRef key(object ? python_api.Py_BuildValue("s", name) : nullptr);
+  return PyRef(key ? python_api.PyObject_GenericGetAttr(object, key.get()) : nullptr);
 }
 
 PyRef PyRef::item_of(PyObject* sequence, ssize_t index) {
@@ -115,19 +133,53 @@ long PyRef::as_number() const {
 
 std::string PyRef::as_text() const {
   if (!object_) return "";
+  // This is Python 2's str, or Python 3's. Any class that derives from it holds its text too.
+  const long string_flag = 1L << (python_api.is_python_2() ? 27 : 28);
+  if ((flags_of_type(object_) & string_flag) != 0) return utf8_of(object_);
+  return is_scalar() ? converted_to_text() : "";
+}
+
+std::string PyRef::converted_to_text() const {
   PyRef text(python_api.PyObject_Str(object_));
   // In Python 2, str() refuses Unicode text that is not ASCII.
   if (!text) text = PyRef(python_api.PyObject_Repr(object_));
   return text ? utf8_of(text.get()) : "";
 }
 
-PythonScope::PythonScope() : gil_state_(python_api.PyGILState_Ensure()) {
+std::string PyRef::native_type() const {
+  constexpr long kIsAClassOfPython = 1L << 9;
+  if (!object_ || (flags_of_type(object_) & kIsAClassOfPython) != 0) return "";
+  return PyRef(python_api.PyObject_Type(object_)).attribute("__name__").as_text();
+}
+
+bool PyRef::is_scalar() const {
+  constexpr std::string_view kTypes[] = {"str",  "unicode", "bytes", "int",
+                                         "long", "float",   "bool",  "NoneType"};
+  return std::ranges::count(kTypes, native_type()) != 0;
+}
+
+bool PyRef::is_exception() const {
+  constexpr long kDerivesFromBaseException = 1L << 30;
+  return object_ && (flags_of_type(object_) & kDerivesFromBaseException) != 0;
+}
+
+PyRef PyRef::call(const PyRef& argument) const {
+  return PyRef(native_type() == "builtin_function_or_method"
+                   ? python_api.PyObject_CallFunctionObjArgs(object_, argument.get(), nullptr)
+                   : nullptr);
+}
+
+// A garbage collection would run the job's __del__ methods.
+PythonScope::PythonScope()
+    : gil_state_(python_api.PyGILState_Ensure()),
+      was_collecting_(python_api.PyGC_Disable && python_api.PyGC_Disable() != 0) {
   auto& [type, value, traceback] = error_;
   python_api.PyErr_Fetch(&type, &value, &traceback);
 }
 
 PythonScope::~PythonScope() {
   python_api.PyErr_Restore(error_[0], error_[1], error_[2]);
+  if (was_collecting_) python_api.PyGC_Enable();
   python_api.PyGILState_Release(gil_state_);
 }
 

@@ -1,11 +1,13 @@
 #include "shim/sites/python_frames.h"
 
+#include <pthread.h>
+
 #include <array>
 #include <atomic>
 
-#include "base/hash.h"
 #include "loader/frameworks/own_code.h"
 #include "shim/session/bounded_wait.h"
+#include "shim/session/this_process.h"
 #include "shim/sites/key_index.h"
 
 namespace tfguard {
@@ -13,26 +15,63 @@ namespace {
 
 constexpr size_t kMaxDepth = 256;
 
-enum class State { kNotLearnt, kReady, kNotUnderstood, kFinalizing };
+enum class State { kNotLearnt, kReady, kNotUnderstood };
+enum class Readers { kMainThread, kAll, kNone };
 
 constinit FrameLayout layout;
 constinit std::atomic<State> state = State::kNotLearnt;
-constinit std::atomic<uint32_t> readers = 0;
+constinit std::atomic<Readers> allowed = Readers::kMainThread;
+constinit std::atomic<uint32_t> leases = 0;
 
-// Calls `visit(frame, depth)` from the innermost frame on, until it returns false.
+// Python soon gives the address of freed code to new code. This counts the frees at each address,
+// and addresses share the counters.
+constinit std::array<std::atomic<uint32_t>, 2048> frees{};
+void (*free_code)(PyObject*) = nullptr;
+
+std::atomic<uint32_t>& frees_at(const PyObject* code) {
+  return frees[reinterpret_cast<uintptr_t>(code) / 64 % frees.size()];
+}
+
+// A type's destructor follows its header, its name and two sizes.
+void count_frees_of(const PyObject* code_type) {
+  constexpr size_t kDestructor = 6 * sizeof(void*);
+  auto* const slot =
+      reinterpret_cast<decltype(free_code)*>(reinterpret_cast<uintptr_t>(code_type) + kDestructor);
+  free_code = *slot;
+  *slot = [](PyObject* code) {
+    ++frees_at(code);
+    free_code(code);
+  };
+}
+
+// It is the main thread that ends Python.
+[[gnu::noinline]] bool may_read_unguarded() {
+  static constinit thread_local std::optional<bool> is_main_thread;
+  if (!is_main_thread) is_main_thread = this_thread() == getpid();
+  return allowed == Readers::kMainThread && *is_main_thread && python()->Py_IsInitialized() != 0;
+}
+
+// A thread with a lease may be waiting for the GIL.
+void restrict_readers(Readers readers) {
+  constexpr int kLongestWaitMs = 2000;
+  allowed = readers;
+  if (leases == 0) return;
+  void* const thread_state = python()->PyEval_SaveThread();
+  wait_at_most(kLongestWaitMs, [] { return leases == 0; });
+  python()->PyEval_RestoreThread(thread_state);
+}
+
+// Calls `visit(frame)` from the innermost frame on, until it returns false.
 template <class Visit>
 [[gnu::always_inline]] inline void walk(Visit visit) {
-  if (state.load(std::memory_order_relaxed) != State::kReady) return;
+  if (state.load(std::memory_order_acquire) != State::kReady) return;
   const char* const thread_state = python()->PyGILState_GetThisThreadState();
   if (!thread_state) return;
-  struct Reading {
-    Reading() { ++readers; }
-    ~Reading() { --readers; }
-  } const reading;
-  if (state != State::kReady) return;
+  const FrameLease lease;
+  if (!lease) return;
   const FrameLayout known = layout;
   const char* frame = known.top_frame_in(thread_state);
-  for (size_t depth = 0; frame && depth < kMaxDepth && visit(known.read(frame), depth); ++depth)
+  for (size_t depth = 0; frame && depth < kMaxDepth && visit(known.read(frame)); ++depth)
     frame = field_at<const char*>(frame, known.previous);
 }
 
@@ -54,52 +93,58 @@ PyObject* function_of(const RawFrame& frame) {
 void calibrate_frames() {
   if (state == State::kNotLearnt) {
     // A failure can come from an unusual stack, so the next import tries again.
-    if (learn_layout(layout) == Match::kYes) state = State::kReady;
+    if (learn_layout(layout) != Match::kYes) return;
+    count_frees_of(layout.code_type);
+    // A forked child inherits the count, but not the threads.
+    pthread_atfork(nullptr, nullptr, [] { leases = 0; });
+    state = State::kReady;
   } else if (state == State::kReady && check_layout(layout) == Match::kNo) {
     state = State::kNotUnderstood;
   }
 }
 
-// The wait is limited, because a forked child inherits the count but not the threads.
-void stop_reading_frames() {
-  state = State::kFinalizing;
-  wait_at_most(100, [] { return readers == 0; });
+void note_exit_callback_registered() { allowed = Readers::kAll; }
+
+void note_exit_callback_lost() {
+  if (allowed == Readers::kAll) restrict_readers(Readers::kMainThread);
+}
+
+void note_python_ending() { restrict_readers(Readers::kNone); }
+
+bool is_python_ending() { return allowed == Readers::kNone; }
+
+FrameLease::FrameLease()
+    : is_granted_((++leases, allowed == Readers::kAll || may_read_unguarded())) {
+  if (!is_granted_) --leases;
+}
+
+FrameLease::~FrameLease() {
+  if (is_granted_) --leases;
 }
 
 const char* why_no_frames() {
   if (!python()) return "the job is not a Python program";
-  if (state == State::kFinalizing) return "Python was shutting down";
-  return state == State::kReady ? nullptr
-                                : "tfguard cannot read the frames of this build of Python";
+  if (allowed == Readers::kNone) return "Python was shutting down";
+  if (state != State::kReady) return "tfguard cannot read the frames of this build of Python";
+  return FrameLease() ? nullptr : "without atexit, only the main thread's frames are safe to read";
 }
 
 uint64_t frames_key() {
   uint64_t key = 0;
-  walk([&](const RawFrame& frame, size_t /*depth*/) {
+  walk([&](const RawFrame& frame) {
     // The processor overlaps this with the next load, since only the addition waits for `key`.
-    key =
-        (key << 7 | key >> 57) + mixed(reinterpret_cast<uintptr_t>(frame.code), frame.instruction);
+    const uint64_t life = frees_at(frame.code).load(std::memory_order_relaxed);
+    key = (key << 7 | key >> 57) +
+          mixed(reinterpret_cast<uintptr_t>(frame.code), frame.instruction + (life << 32));
     return true;
   });
   return key;
 }
 
-uint64_t frames_checksum(uint64_t frames) {
-  uint64_t checksum = 0;
-  walk([&](const RawFrame& frame, size_t /*depth*/) {
-    if (const uint32_t line = frames % 2 != 0 ? line_of(frame) : 0) {
-      std::array<char, 16> buffer;  // Cells differ in the end of their names.
-      checksum = mixed(mixed(checksum, line), stable_hash(utf8_end_of(file_of(frame), buffer)));
-    }
-    return (frames /= 2) != 0;
-  });
-  return checksum;
-}
-
 std::optional<SourceLine> own_source_line(std::span<char> buffer) {
   constexpr size_t kFunctionBytes = 64;
   std::optional<SourceLine> found;
-  walk([&](const RawFrame& frame, size_t /*depth*/) {
+  walk([&](const RawFrame& frame) {
     const uint32_t line = line_of(frame);
     if (line == 0) return true;
     const std::string_view file = utf8_end_of(file_of(frame), buffer.subspan(kFunctionBytes));
@@ -112,10 +157,10 @@ std::optional<SourceLine> own_source_line(std::span<char> buffer) {
 
 std::vector<LiveFrame> live_frames() {
   std::vector<LiveFrame> frames;
-  walk([&](const RawFrame& frame, size_t depth) {
+  walk([&](const RawFrame& frame) {
     if (const uint32_t line = line_of(frame))
       frames.push_back(
-          {{utf8_of(file_of(frame)), line, utf8_of(function_of(frame))}, file_of(frame), depth});
+          {{utf8_of(file_of(frame)), line, utf8_of(function_of(frame))}, file_of(frame)});
     return true;
   });
   return frames;

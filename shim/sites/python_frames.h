@@ -12,16 +12,34 @@ namespace tfguard {
 
 // Learns the layout of frames, or checks the one that was learnt. It needs the GIL.
 void calibrate_frames();
-// Called before Python frees the frames of its threads. It waits for the threads that read them.
-void stop_reading_frames();
+
+// When Python ends, it frees the frames of other threads, and ends those that wait for the GIL. So
+// these threads may read frames only while tfguard is sure to be told first. They need the GIL.
+void note_exit_callback_registered();
+void note_exit_callback_lost();
+void note_python_ending();
+bool is_python_ending();
+
+// While it is granted, Python's end waits for this thread, within a limit.
+class FrameLease {
+ public:
+  FrameLease();
+  FrameLease(const FrameLease&) = delete;
+  FrameLease& operator=(const FrameLease&) = delete;
+  ~FrameLease();
+
+  explicit operator bool() const { return is_granted_; }
+
+ private:
+  bool is_granted_;
+};
+
 // Returns why frames cannot be read, or null if they can.
 const char* why_no_frames();
 
-// Returns a key for the thread's whole stack, or 0 if it has no frames. This and the next two
-// functions take no lock and allocate nothing.
+// Returns a key for the thread's whole stack, or 0 if it has no frames. Code that takes the address
+// of freed code gives another key. This and the next function take no lock and allocate nothing.
 uint64_t frames_key();
-// Returns a hash of the files and lines of some frames. Bit 0 stands for the innermost frame.
-uint64_t frames_checksum(uint64_t frames);
 
 struct SourceLine {
   std::string_view file;
@@ -34,7 +52,6 @@ std::optional<SourceLine> own_source_line(std::span<char> buffer);
 struct LiveFrame {
   Frame frame;
   PyObject* file;  // Valid until the thread's current call returns.
-  size_t depth;    // Its bit for frames_checksum.
 };
 // Returns the frames, innermost first.
 std::vector<LiveFrame> live_frames();

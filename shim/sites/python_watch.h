@@ -1,14 +1,14 @@
-// Attaches to the job's Python at safe moments, to learn its frames and its uncaught exception.
+// Attaches to the job's Python, to learn its frames and its uncaught exception. It runs no Python
+// code for that, so it takes no lock of Python's and no debugger or profiler sees it.
 #pragma once
 
 namespace tfguard {
 
-// Called once, on any thread and with any lock held.
-void watch_python();
+// Called before each dlopen and when the session has started, without the session's lock.
+void attach_to_python() noexcept;
 
-// Called before each dlopen, once a session has started.
-void note_dlopen_by(const void* caller) noexcept;
-// Called before _exit with a bad status. It does nothing unless the caller is os._exit.
-void note_immediate_exit_by(const void* caller) noexcept;
+// It needs the GIL. A hook for uncaught exceptions often calls os._exit, so that other threads or
+// ranks do not hang.
+void note_uncaught_exception() noexcept;
 
 }  // namespace tfguard

@@ -6,7 +6,6 @@
 #include "base/hash.h"
 #include "base/text.h"
 #include "forensics/trace/label.h"
-#include "loader/frameworks/own_code.h"
 #include "shim/session/without_harm.h"
 #include "shim/sites/autograph.h"
 #include "shim/sites/definitions.h"
@@ -100,29 +99,17 @@ bool is_top_level(const LiveFrame& live) {
   return live.frame.function == "<module>" || live.frame.function.starts_with("<cell line");
 }
 
-// A cell is the code of a notebook, of exec or of an import. Unlike the main script, it is soon
-// freed.
-SiteTraits traits_of(const std::vector<LiveFrame>& frames) {
-  SiteTraits traits;
-  const auto is_own = [](const LiveFrame& live) {
-    return code_owner_of(live.frame.file) != CodeOwner::kFramework;
-  };
+// A cell is the code of a notebook, of exec or of an import. Returns 0 in the main script.
+uint64_t cell_of(const std::vector<LiveFrame>& frames) {
   const auto cell = std::ranges::find_if(frames, is_top_level);
-  const auto source = std::ranges::find_if(frames, is_own);
-  if (cell == frames.end()) return traits;
+  if (cell == frames.end()) return 0;
   // `python -m` runs the main script from runpy.
   const auto is_launcher = [](const LiveFrame& live) {
     return has_any(live.frame.file, {"runpy"});
   };
-  if (std::all_of(cell + 1, frames.end(), is_launcher) && cell->frame.file != "<stdin>")
-    return traits;
-  traits.cell = stable_hash(cell->frame.file);
-  for (const auto frame : {cell, source}) {
-    if (frame != frames.end() && frame->depth < 64)
-      traits.frames_to_check |= uint64_t{1} << frame->depth;
-  }
-  traits.checksum = frames_checksum(traits.frames_to_check);
-  return traits;
+  const bool is_main =
+      std::all_of(cell + 1, frames.end(), is_launcher) && cell->frame.file != "<stdin>";
+  return is_main ? 0 : stable_hash(cell->frame.file);
 }
 
 const char* why_no_op(const Session& session) {
@@ -233,15 +220,11 @@ Site* live_site(Site* op, const uint64_t* return_address) {
   // One line can call different ops, but they reach CUDA by different native frames.
   key = is_pytorch ? mixed(mixed(key, *return_address), reinterpret_cast<uintptr_t>(return_address))
                    : mixed(key, op ? op->number.load() : 0);
-  Site* const known = known_site(key);
-  if (known && (known->traits.frames_to_check == 0 ||
-                frames_checksum(known->traits.frames_to_check) == known->traits.checksum))
-    return known;
-
+  if (Site* const site = known_site(key)) return site;
   return new_site(key, [&] {
     std::vector<LiveFrame> live = live_frames();
     if (op && !runs_eager_op(live)) return op;
-    const SiteTraits traits = traits_of(live);
+    const SiteTraits traits{.cell = cell_of(live)};
     SiteText text;
     text.op = op ? std::string(text_of(op->label).name) : is_pytorch ? pytorch_op() : "";
     text.op_type = text.op;

@@ -28,10 +28,6 @@ struct SiteTraits {
   bool may_be_eager = false;   // A TensorFlow op that is named like its type.
   bool runs_xla = false;
   uint64_t cell = 0;  // Stands for the notebook cell that is running, and is 0 in a script.
-  // Python soon frees a cell's code and reuses its address. A bit is set for each frame that must
-  // therefore be checked against `checksum`.
-  uint64_t frames_to_check = 0;
-  uint64_t checksum = 0;
 };
 
 // Threads may race on the counters. At worst, a step is miscounted.

@@ -1,6 +1,7 @@
-#include "forensics/trace/local_copies.h"
+#include "forensics/trace/outside_updates.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,6 +14,7 @@
 #include "forensics/trace/codec.h"
 #include "forensics/trace/folder.h"
 #include "forensics/trace/packing.h"
+#include "forensics/trace/presence.h"
 #include "forensics/trace/reader.h"
 
 namespace tfguard {
@@ -22,35 +24,51 @@ bool write_at(const FileDescriptor& file, const void* bytes, size_t size, size_t
   return pwrite(file.get(), bytes, size, static_cast<off_t>(offset)) == static_cast<ssize_t>(size);
 }
 
-// The process may pack its trace at any moment. It does that by replacing the file, so an open
-// image is never the packed trace.
-FileDescriptor open_image(const std::string& path) {
-  int file = open(path.c_str(), O_RDWR | O_CLOEXEC);
+// A mapped trace is read-only. Its process may pack it at any moment, but does that by replacing
+// the file, so an open image is never the packed trace.
+FileDescriptor open_image(const char* path) {
+  const FileDescriptor reader(open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat status {};
+  if (fstat(reader.get(), &status) != 0) return FileDescriptor(-1);
+  const bool is_read_only = (status.st_mode & S_IWUSR) == 0;
+  if (is_read_only) fchmod(reader.get(), status.st_mode | S_IWUSR);
+  int file = open(path, O_RDWR | O_CLOEXEC);
+  if (is_read_only) fchmod(reader.get(), status.st_mode);
   PackedHeader start{};
-  if (file >= 0 && pread(file, &start, sizeof start, 0) == sizeof start &&
-      start.format == kPackedFormat) {
+  if (file >= 0 && (pread(file, &start, sizeof start, 0) != sizeof start ||
+                    start.magic != kTraceMagic || start.format != kImageFormat))
     close(std::exchange(file, -1));
-    errno = ENOENT;
-  }
   return FileDescriptor(file);
 }
 
-// Returns whether the trace now needs nothing more from its local copy.
-bool copy_to_trace(const LocalCopy& copy) {
-  const FileDescriptor trace = open_image(copy.destination);
-  if (!trace) return errno == ENOENT;
+void copy_to_trace(const LocalCopy& copy) {
   std::string image = read_file(copy.path).value_or("");
-  const bool is_whole = image.size() == trace_bytes(1) || image.size() == trace_bytes(2);
-  if (!is_whole || exceeds_file_limit(image.size())) return false;
+  if (image.size() != sizeof(TraceImage) || exceeds_file_limit(image.size())) return;
   image[offsetof(TraceHeader, is_mapped)] = 1;
-  return write_at(trace, image.data(), image.size(), 0);
+  write_at(open_image(copy.destination.c_str()), image.data(), image.size(), 0);
+}
+
+// Several processes may do this at once. The trace keeps its age, which retention goes by.
+bool replace_finished(const std::string& path, const TraceImage& image, std::string_view summary) {
+  const std::string temporary =
+      fmt::format("{}.{}{}{}", path, getpid(), kTraceSuffix, kTemporarySuffix);
+  struct stat original {};
+  if (stat(path.c_str(), &original) != 0 ||
+      !replace_with_packed(path.c_str(), temporary.c_str(), image, summary))
+    return false;
+  const std::array times = {original.st_atim, original.st_mtim};
+  utimensat(AT_FDCWD, path.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
+  return true;
 }
 
 void merge_if_finished(const std::string& path) {
-  const Facts facts = read_trace(path).facts;
-  if (facts.local_copy && facts.process.host == host_name() && !is_running_here(facts.process) &&
-      copy_to_trace({path, facts.local_copy->destination}))
-    unlink(path.c_str());
+  const StoredImage stored = load_image(path);
+  const Trace trace = interpret(path, stored);
+  const std::optional<LocalCopy>& copy = trace.facts.local_copy;
+  if (!copy || stored.is_cut() || presence_of(trace) != Presence::kGone) return;
+  stored.image->header.is_mapped = stored.image->header.is_gone = 1;
+  const bool is_deleted = !is_present(copy->destination) && errno == ENOENT;
+  if (is_deleted || replace_finished(copy->destination, *stored.image, {})) unlink(path.c_str());
 }
 
 // The other ranks on this node must not be read one by one. Their names end with their pids.
@@ -95,11 +113,26 @@ void publish_stall(const Trace& trace, bool has_changed) {
   const uint64_t seen_ns = trace.facts.activity.stall_seen_ns;
   const std::optional<LocalCopy>& copy = trace.facts.local_copy;
   const auto mark = [&](const std::string& path) {
-    write_at(open_image(path), &seen_ns, sizeof seen_ns, offsetof(TraceHeader, stall_seen_ns));
+    write_at(open_image(path.c_str()), &seen_ns, sizeof seen_ns,
+             offsetof(TraceHeader, stall_seen_ns));
   };
   if (copy) mark(copy->path);
   if (copy && has_changed) copy_to_trace(*copy);
   mark(trace.path);
+}
+
+void mark_ended_by_parent(const char* path) {
+  const uint8_t yes = 1;
+  if (!exceeds_file_limit(sizeof(TraceHeader)))
+    write_at(open_image(path), &yes, sizeof yes, offsetof(TraceHeader, is_ended_by_parent));
+}
+
+void pack_abandoned(const std::string& path, Presence presence) try {
+  const StoredImage stored = load_image(path);
+  if (presence == Presence::kGone) stored.image->header.is_gone = 1;
+  if (!stored.is_cut() && !stored.is_damaged) replace_finished(path, *stored.image, {});
+} catch (const UnreadableTrace&) {
+  return;  // The trace has been deleted.
 }
 
 void append_to_trace(const std::string& path, const Fact& fact,
@@ -111,12 +144,11 @@ void append_to_trace(const std::string& path, const Fact& fact,
       image.header.fact_bytes + line.size() > image.facts.size())
     return;
   image.header.fact_bytes += line.copy(&image.facts[image.header.fact_bytes], line.size());
+  image.header.is_gone = 1;
   const Assessment assessment = assess(interpret(path, stored));
   image.header.has_findings = assessment.has_findings;
   image.header.is_free_of_errors = !assessment.has_errors;
-  const std::string temporary = path + std::string(kTemporarySuffix);
-  unlink(temporary.c_str());
-  replace_with_packed(path.c_str(), temporary.c_str(), image, assessment.summary);
+  replace_finished(path, image, assessment.summary);
 } catch (const UnreadableTrace&) {
   return;  // The trace has been deleted.
 }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/variables.h"
-#include "forensics/trace/reader.h"
+#include "forensics/trace/presence.h"
 
 namespace tfguard {
 
@@ -23,6 +23,13 @@ void merge_local_copies(Variables environment, size_t limit = SIZE_MAX);
 // Writes Activity::stall_seen_ns into the trace of a running process. If a stall has just begun or
 // ended, a local copy is copied to the trace, so that other nodes see where the process stands.
 void publish_stall(const Trace& trace, bool has_changed);
+
+// Notes that the process of this trace is ended on purpose. It is safe in a signal handler.
+void mark_ended_by_parent(const char* path);
+
+// Packs a trace that its process has left large. If that process is running after all, it still
+// saves its whole trace when it ends.
+void pack_abandoned(const std::string& path, Presence presence);
 
 // What the rules make of a trace.
 struct Assessment {

@@ -1,0 +1,28 @@
+// What /proc says about a process. Reading it allocates nothing, so a signal handler may do it.
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+namespace tfguard {
+
+// Returns a path such as /proc/12/maps.
+std::array<char, 32> proc_path(pid_t pid, const char* name);
+
+struct ProcessStatus {
+  char state = 0;
+  pid_t parent = 0;
+  uint64_t threads = 0;
+  uint64_t start_ticks = 0;  // Since the boot.
+
+  static std::optional<ProcessStatus> of(pid_t pid);
+  static std::optional<ProcessStatus> of_this_process();
+
+  // The state is that of the first thread, which can end before the others.
+  bool has_ended() const { return state == 'Z' && threads <= 1; }
+};
+
+}  // namespace tfguard

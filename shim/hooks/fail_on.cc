@@ -1,0 +1,28 @@
+#include "shim/hooks/fail_on.h"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "shim/interpose/no_cancellation.h"
+#include "shim/session/deadline.h"
+#include "shim/sites/python_flush.h"
+
+namespace tfguard {
+
+// Avoids exit(), whose handlers could wait for threads that are still inside CUDA.
+void end_the_job() noexcept {
+  constexpr std::chrono::seconds kForPython(3);
+  constexpr std::chrono::seconds kForAll(5);
+  const NoCancellation no_cancellation;
+  const NoSignals no_signals;
+  const Deadline deadline(kForAll, {kFailOnStatus});
+  // A child that was forked just now must not write its parent's output again.
+  if (Session::trace_of_dying_process()) {
+    flush_python_files(kForPython);
+    fcloseall();
+  }
+  _exit(kFailOnStatus);
+}
+
+}  // namespace tfguard

@@ -1,0 +1,131 @@
+#include "shim/sites/python_exception.h"
+
+#include <algorithm>
+
+#include "forensics/knowledge/exception_topic.h"
+#include "loader/frameworks/requirement.h"
+#include "shim/sites/python_api.h"
+#include "shim/sites/stack.h"
+
+namespace tfguard {
+namespace {
+
+// TensorFlow's messages quote a whole stack between their start and the real error.
+std::string shortened(const std::string& message) {
+  constexpr size_t kBytesAtEachEnd = 1000;
+  if (message.size() <= 2 * kBytesAtEachEnd) return message;
+  const auto start_of_character = [&](size_t at) {
+    while (at > 0 && (message[at] & 0xc0) == 0x80) --at;
+    return at;
+  };
+  return message.substr(0, start_of_character(kBytesAtEachEnd)) + " ... " +
+         message.substr(start_of_character(message.size() - kBytesAtEachEnd));
+}
+
+std::string type_name_of(const PyRef& object) {
+  return PyRef(python()->PyObject_Type(object.get())).attribute("__name__").as_text();
+}
+
+// Returns whether str() of the exception runs only Python's own code. That code prints the
+// arguments, and these members.
+bool is_plain(const PyRef& exception, const PyRef& arguments) {
+  if (exception.attribute("__str__").native_type() != "method-wrapper") return false;
+  for (ssize_t i = 0; const PyRef argument = arguments.item(i); ++i) {
+    if (!argument.is_scalar()) return false;
+  }
+  return std::ranges::all_of(std::array{"filename", "filename2", "strerror", "msg", "reason"},
+                             [&](const char* name) {
+                               const PyRef member = exception.attribute(name);
+                               return !member || member.is_scalar();
+                             });
+}
+
+// A __str__ of the job's could print or change something, so it is never called again.
+std::string message_of(const PyRef& exception, int depth = 0) {
+  constexpr int kMaxDepth = 4;
+  const PyRef arguments = exception.attribute("args");
+  if (arguments.native_type() != "tuple") return "";
+  // TensorFlow's errors keep their text here.
+  const PyRef members = exception.attribute("__dict__");
+  if (const PyRef message = PyRef::borrowed(
+          members ? python()->PyDict_GetItemString(members.get(), "_message") : nullptr))
+    return message.as_text();
+  if (is_plain(exception, arguments)) return exception.converted_to_text();
+  std::string message;
+  for (ssize_t i = 0; const PyRef argument = arguments.item(i); ++i) {
+    std::string text = argument.as_text();
+    if (argument.is_exception() && depth < kMaxDepth) text = message_of(argument, depth + 1);
+    message += (i == 0 ? "" : ", ") + (text.empty() ? "<" + type_name_of(argument) + ">" : text);
+  }
+  return message;
+}
+
+// Returns the frames, innermost first.
+std::vector<Frame> frames_of(PyObject* traceback) {
+  std::vector<Frame> frames;
+  for (PyRef held(nullptr);; traceback = held.get()) {
+    const PyRef code = PyRef::attribute_of(traceback, "tb_frame").attribute("f_code");
+    if (!code) break;
+    const long line = PyRef::attribute_of(traceback, "tb_lineno").as_number();
+    frames.push_back({code.attribute("co_filename").as_text(),
+                      static_cast<uint32_t>(std::max(line, 0L)),
+                      code.attribute("co_name").as_text()});
+    held = PyRef::attribute_of(traceback, "tb_next");
+  }
+  std::reverse(frames.begin(), frames.end());
+  return frames;
+}
+
+std::vector<std::string> packages_imported_by(const std::vector<Frame>& frames) {
+  constexpr std::string_view kFolder = "-packages/";
+  std::vector<std::string> packages;
+  for (const auto& [file, line, function] : frames) {
+    const size_t folder = file.rfind(kFolder);
+    if (function != "<module>" || folder == std::string::npos || !file.ends_with("/__init__.py"))
+      continue;
+    const size_t start = folder + kFolder.size();
+    std::string name = normalized_package_name(file.substr(start, file.find('/', start) - start));
+    if (name == "tensorflow-core") name = "tensorflow";
+    if (std::ranges::count(packages, name) == 0) packages.push_back(std::move(name));
+  }
+  return packages;
+}
+
+// A program often raises its own exception from the library's.
+Topic topic_of_chain(PyObject* exception) {
+  constexpr int kLongestChain = 8;
+  PyRef link = PyRef::borrowed(exception);
+  for (int i = 0; i < kLongestChain && link.is_exception(); ++i) {
+    const Topic topic = topic_of(type_name_of(link), message_of(link));
+    if (topic != Topic::kOther) return topic;
+    PyRef cause = link.attribute("__cause__");
+    link = cause.is_exception() ? std::move(cause) : link.attribute("__context__");
+  }
+  return Topic::kOther;
+}
+
+}  // namespace
+
+// Python sets these variables when it prints an exception, even if sys.excepthook is replaced.
+std::optional<UncaughtException> read_uncaught_exception() {
+  const PythonApi& api = *python();
+  const PythonScope scope;
+  const PyRef value = PyRef::borrowed(api.PySys_GetObject("last_value"));
+  if (!value.is_exception()) return std::nullopt;
+  // A console inside the program sets them too, but its traceback does not reach the top.
+  PyObject* const traceback = api.PySys_GetObject("last_traceback");
+  if (PyRef::attribute_of(traceback, "tb_frame").attribute("f_back").attribute("f_code"))
+    return std::nullopt;
+  UncaughtException exception{
+      type_name_of(value), shortened(message_of(value)), {}, topic_of_chain(value.get())};
+  const std::vector<Frame> frames = frames_of(traceback);
+  exception.imports = packages_imported_by(frames);
+  if (const Frame* source = source_among(frames)) {
+    exception.source = *source;
+  } else if (!frames.empty()) {
+    exception.source = frames.front();
+  }
+  return exception;
+}
+
+}  // namespace tfguard
