@@ -1,33 +1,22 @@
 #include "forensics/trace/redaction.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
+#include <set>
 
 #include "base/files.h"
-#include "base/hash.h"
+#include "base/overloaded.h"
 #include "base/text.h"
-#include "forensics/facts/fields.h"
+#include "forensics/trace/alias.h"
 #include "forensics/trace/folder.h"
+#include "forensics/trace/secrets.h"
+#include "forensics/trace/visit_parts.h"
 #include "loader/frameworks/own_code.h"
 
 namespace tfguard {
 namespace {
 
-template <class T, class Visit>
-void visit_parts(T& value, Visit& visit) {
-  if constexpr (std::is_invocable_v<Visit, T&>) {
-    visit(value);
-  } else if constexpr (kIs<T, std::optional>) {
-    if (value) visit_parts(*value, visit);
-  } else if constexpr (kIs<T, std::vector>) {
-    for (auto& element : value) visit_parts(element, visit);
-  } else if constexpr (kIs<T, std::map>) {
-    for (auto& entry : value) visit_parts(entry.second, visit);
-  } else if constexpr (requires { fields([](const char*, auto&) {}, value); }) {
-    fields([&](const char* /*key*/, auto& member) { visit_parts(member, visit); }, value);
-  }
-}
+// These can follow a path in a list or in a sentence.
+constexpr std::string_view kAfterPath = ":;, '\")]\n";
 
 // Calls `visit` on each value in the trace that it accepts.
 template <class Visit>
@@ -38,6 +27,7 @@ void for_each_value(Trace& trace, Visit visit) {
   facts.for_each_container(all);
   all(facts.activity.labels, facts.activity.last_op);
   if (facts.activity.termination) all(facts.activity.termination->site);
+  if (facts.prediction) all(facts.prediction->skipped);
 }
 
 // Skips text without a slash. Such text names a library or function, and the rules depend on it.
@@ -48,16 +38,35 @@ void for_each_path(Trace& trace, Visit on_path) {
   });
 }
 
-std::string alias_of(std::string_view kind, std::string_view name) {
-  const uint64_t hash = stable_hash(name);
-  return fmt::format("{}-{:08x}", kind, static_cast<uint32_t>(hash ^ hash >> 32));
+bool holds_homes(std::string_view folder) {
+  return folder == "home" || folder == "Users" || folder == "users";
+}
+
+// Such a name, with any version after it, says nothing about the user. The rules look for some of
+// them, so they stay even if a user, a host or a working folder has the same name.
+bool is_standard_name(std::string_view name) {
+  constexpr std::string_view kNames[] = {
+      "bin",  "compat", "cuda",  "cudnn",         "dev",        "dist-packages",   "etc",
+      "jax",  "jaxlib", "keras", "lib",           "local",      "nvidia",          "opt",
+      "proc", "python", "sys",   "site-packages", "tensorflow", "tensorflow_core", "torch",
+      "usr",  "var",    "wsl"};
+  const std::string_view stem = name.substr(0, name.find_last_not_of("0123456789.-") + 1);
+  if (stem.empty()) return name.find_first_not_of('.') == std::string_view::npos;
+  return holds_homes(name) || stem.ends_with(".so") || std::ranges::count(kNames, stem) != 0;
 }
 
 class Aliases {
  public:
-  void add(const std::string& name, const std::string& alias) {
-    if (!name.empty()) aliases_.try_emplace(name, alias);
+  Aliases(const Process& process, const PrivateFolders& shared) : shared_(shared) {
+    own_.add(process);
+    for (const std::string& name : {process.host, process.host.substr(0, process.host.find('.')),
+                                    host_in_file_name(process.host)})
+      add(name, alias_of("host", process.host));
+    const std::string user(process.user.empty() ? file_name(process.home) : process.user);
+    add(user, alias_of("user", user));
   }
+
+  void add_folder(std::string_view path) { own_.add_path(path); }
 
   void add_users_in(std::string_view text) {
     for (const std::string_view homes : {"/home/", "/Users/", "/users/"}) {
@@ -69,8 +78,29 @@ class Aliases {
     }
   }
 
-  // Replaces all names in one pass, so that an alias is never replaced again.
-  std::string applied_to(std::string_view text) const {
+  // Treats each part of a path by itself, so that a path inside another stays inside it.
+  std::string in_paths(std::string_view text) const {
+    const std::vector<std::string> parts = split(without_secrets(text), "/");
+    std::string result = parts.empty() ? "" : in_words(parts.front());
+    // A framework's own folders are public, so an alias there would give its name away.
+    bool is_in_framework = false;
+    for (size_t i = 1; i < parts.size(); ++i) {
+      const std::string_view part = parts[i];
+      const std::string_view name = part.substr(0, part.find_first_of(kAfterPath));
+      is_in_framework |= parts[i - 1].ends_with("-packages") && is_standard_name(name);
+      auto [length, alias] = private_folder_in(part);
+      if (is_in_framework || (length == 0 && is_standard_name(name))) {
+        length = name.size();
+        alias = holds_homes(parts[i - 1]) && !name.empty() ? alias_of("user", name) : name;
+      }
+      result += "/" + alias + in_words(part.substr(length));
+      is_in_framework &= name == part;
+    }
+    return result;
+  }
+
+  // Replaces all users and hosts in one pass, so that an alias is never replaced again.
+  std::string in_words(std::string_view text) const {
     const auto is_in_word = [&](size_t at) {
       return at < text.size() && !letters_and_digits(text.substr(at, 1)).empty();
     };
@@ -91,57 +121,125 @@ class Aliases {
 
  private:
   static constexpr size_t kShortName = 5;
+  static constexpr size_t kLongestFileName = 255;
 
+  void add(const std::string& name, const std::string& alias) {
+    if (!is_standard_name(name)) aliases_.try_emplace(name, alias);
+  }
+
+  // Returns the length and the alias of the longest private name that starts the text, if any.
+  std::pair<size_t, std::string> private_folder_in(std::string_view text) const {
+    for (size_t end = std::min(text.size(), kLongestFileName); end > 0; --end) {
+      if (end < text.size() && kAfterPath.find(text[end]) == std::string_view::npos) continue;
+      for (const PrivateFolders* folders : {&shared_, &own_}) {
+        if (std::string alias = folders->alias_for(text.substr(0, end)); !alias.empty())
+          return {end, std::move(alias)};
+      }
+    }
+    return {};
+  }
+
+  const PrivateFolders& shared_;
+  PrivateFolders own_;
   std::map<std::string, std::string> aliases_;
 };
 
+// An id such as 8812.head or run-1700000000-node7-41 can name another host than the process's own.
+// Every process of the job must get the same alias, so it depends on the id alone.
+std::string redacted_id(const std::string& id) {
+  if (id.find_first_not_of("0123456789._[]") == std::string::npos) return id;
+  const std::string start = id.substr(0, id.find_first_of(".-") + 1);
+  const bool is_plain = start == "run-" || start == "trial-" ||
+                        start.find_first_not_of("0123456789.[]") == std::string::npos;
+  return (is_plain ? start : "") + alias_of("job", id);
+}
+
+Process this_command() {
+  Process process;
+  process.host = host_name();
+  process.user = variable("USER");
+  process.home = variable("HOME");
+  process.working_folder = working_folder();
+  return process;
+}
+
 }  // namespace
 
-void redact(Trace& trace) {
-  Process& process = trace.facts.process;
-  Aliases aliases;
-  const std::string host = alias_of("host", process.host);
-  for (const std::string& name : {process.host, process.host.substr(0, process.host.find('.')),
-                                  host_in_file_name(process.host)})
-    aliases.add(name, host);
-  aliases.add(process.user, alias_of("user", process.user));
-  if (const std::string owner(file_name(process.home)); !owner.empty()) {
-    aliases.add(process.home,
-                "/home/" + alias_of("user", process.user.empty() ? owner : process.user));
-    if (process.user.empty()) aliases.add(owner, alias_of("user", owner));
+PrivateFolders::PrivateFolders() {
+  static const Process command = this_command();
+  add(command);
+}
+
+void PrivateFolders::add(const Process& process) {
+  add_path(process.home);
+  add_path(process.working_folder);
+  if (!is_standard_name(process.user)) is_user_by_name_[process.user] = true;
+}
+
+void PrivateFolders::add_path(std::string_view path) {
+  const std::vector<std::string> names = split(path, "/");
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (!is_standard_name(names[i]))
+      is_user_by_name_[names[i]] |= i > 0 && holds_homes(names[i - 1]);
   }
+}
+
+std::string PrivateFolders::alias_for(std::string_view name) const {
+  const auto found = is_user_by_name_.find(name);
+  if (found == is_user_by_name_.end()) return "";
+  // A fix depends on whether a folder's name starts like that of NVIDIA's compat driver, and on
+  // whether it holds a character that the loader's variables cannot quote.
+  std::string kind = name.starts_with("compat") ? "compat" : found->second ? "user" : "folder";
+  for (const char awkward : {' ', ':', ';', '$'}) {
+    if (name.find(awkward) != std::string_view::npos) kind += awkward;
+  }
+  return alias_of(kind, name);
+}
+
+void redact(Trace& trace, const PrivateFolders& shared) {
+  Process& process = trace.facts.process;
+  trace.path = absolute_path(trace.path);
+  // A message can quote anything, including the job's data.
+  if (auto& exception = trace.facts.exception; exception && !exception->message.empty())
+    exception->message = alias_of("message", exception->message);
+  for (size_t i = 1; i < process.command.size(); ++i)
+    process.command[i] = alias_of("arg", process.command[i]);
+  process.job = redacted_id(process.job);
+  process.run = redacted_id(process.run);
+
+  Aliases aliases(process, shared);
   // Skips paths in the job's own home, so that "staff" in /home/staff/ann is not taken for a user.
   for_each_path(trace, [&](const std::string& text) {
     if (process.home.empty() || !text.starts_with(process.home + "/") || has_any(text, {":"}))
       aliases.add_users_in(text);
   });
-
   // The folders of the user's own code can name a project. The file's name is needed to find a
   // line.
   for_each_value(trace, [&](const Frame& frame) {
-    if (code_owner_of(frame.file) != CodeOwner::kUser) return;
-    for (const std::string& folder : {folder_of(frame.file), process.working_folder}) {
-      if (folder.starts_with('/') && folder.rfind('/') != 0)
-        aliases.add(folder, "/" + alias_of("folder", folder));
-    }
+    if (code_owner_of(frame.file) == CodeOwner::kUser && frame.file.find_first_of("/.") == 0)
+      aliases.add_folder(folder_of(frame.file));
   });
-  std::vector<std::string> command = process.command;
-  for (size_t i = 0; i < command.size(); ++i)
-    command[i] = i == 0 ? aliases.applied_to(command[i]) : alias_of("arg", command[i]);
-  const std::string job = aliases.applied_to(process.job);
-  const std::string run = aliases.applied_to(process.run);
-  trace.path = absolute_path(trace.path);
-  for_each_path(trace, [&](std::string& text) { text = aliases.applied_to(text); });
-  process.command = command;
-  // A message can quote anything, including the job's data.
-  if (auto& exception = trace.facts.exception; exception && !exception->message.empty())
-    exception->message = alias_of("message", exception->message);
-  process.job = job;
-  process.run = run;
-  process.host = host;
+
+  // The scopes in an op's name are not folders.
+  std::set<const std::string*> ops;
+  for_each_value(trace, Overloaded{[&](const CallSite& site) { ops.insert(&site.op); },
+                                   [&](const Label& label) { ops.insert(&label.name); }});
+  for_each_path(trace, [&](std::string& text) {
+    text = ops.contains(&text) ? aliases.in_words(text) : aliases.in_paths(text);
+  });
+  if (!process.command.empty() && !has_any(process.command.front(), {"/"}))
+    process.command.front() = aliases.in_paths(process.command.front());
+  process.host = alias_of("host", process.host);
   process.user =
       alias_of("user", process.user.empty() ? std::to_string(process.user_id) : process.user);
   process.user_id = 0;
+}
+
+std::string redacted(std::string_view text) {
+  const PrivateFolders folders;
+  Aliases aliases(this_command(), folders);
+  aliases.add_users_in(text);
+  return aliases.in_paths(text);
 }
 
 }  // namespace tfguard
