@@ -22,10 +22,8 @@ bool died_of(const Facts& facts, Topic topic) {
 
 // A package or a library that is simply absent says nothing about the versions of the others.
 bool died_in_an_import(const Facts& facts) {
-  if (!facts.exception || facts.exception->imports.empty()) return false;
-  const std::string& message = facts.exception->message;
-  const bool lacks_package = message.starts_with("No module named") && !has_any(message, {"."});
-  return !lacks_package && !has_any(message, {"shared object", "' not found (required by"});
+  return facts.exception && !facts.exception->imports.empty() &&
+         !facts.exception->symptoms.lacks_file;
 }
 
 bool died_importing_framework(const Facts& facts) {
@@ -40,7 +38,8 @@ bool died_over(const Facts& facts, const std::string& package) {
   const bool is_import = died_in_an_import(facts);
   if (is_import && facts.exception->imports.front() == package) return true;
   return (is_import || died_of(facts, Topic::kPackages) || died_of(facts, Topic::kLoading)) &&
-         has_any(normalized_package_name(facts.exception->message), {package});
+         std::ranges::any_of(facts.exception->symptoms.names,
+                             [&](const std::string& name) { return has_any(name, {package}); });
 }
 
 bool is_add_on_of(const Package& package, const Framework& framework) {
@@ -100,7 +99,8 @@ bool is_excused(const Facts& facts, const Pin& pin) {
 
 std::optional<Severity> severity_of(const Facts& facts, const Pin& pin) {
   if (pin.breaks == Breaks::kNothing) return std::nullopt;
-  const bool shows_symptom = facts.exception && has_any(facts.exception->message, {pin.symptom});
+  const bool shows_symptom =
+      facts.exception && std::ranges::count(facts.exception->symptoms.phrases, pin.symptom) != 0;
   if (shows_symptom) return Severity::kError;
   if (is_excused(facts, pin)) return std::nullopt;
   if (pin.breaks != Breaks::kImport)

@@ -9,7 +9,7 @@
 namespace tfguard {
 
 Topic topic_of(std::string_view exception_type, std::string_view message) {
-  if (is_symptom_of_a_pin(message) ||
+  if (!pin_symptoms_in(message).empty() ||
       has_any(message, {"numpy.dtype size changed", "multiarray failed to import",
                         "was removed in the NumPy", "Protobuf Gencode", "operator torchvision::",
                         "compiled with different CUDA", "jaxlib is version", "jaxlib version",
@@ -50,6 +50,27 @@ Topic topic_of(std::string_view exception_type, std::string_view message) {
       has_any(exception_type, {"InternalError", "UnknownError", "XlaRuntimeError"}) ||
       has_any(message, {"/device:GPU", "cudaGet", "cuInit", "No algorithm worked"});
   return is_gpu ? Topic::kGpu : Topic::kOther;
+}
+
+Symptoms symptoms_of(const UncaughtException& exception) {
+  const std::string& message = exception.message;
+  const bool lacks_package = message.starts_with("No module named") && !has_any(message, {"."});
+  Symptoms symptoms{
+      lacks_package || has_any(message, {"shared object", "' not found (required by"}),
+      pin_symptoms_in(message)};
+  if (exception.imports.empty() && exception.topic != Topic::kPackages &&
+      exception.topic != Topic::kLoading)
+    return symptoms;
+  std::string words = normalized_package_name(message);
+  std::ranges::replace_if(
+      words,
+      [](char c) {
+        return c != '-' && letters_and_digits({&c, 1}).empty();
+      },
+      ' ');
+  symptoms.names = split(words, " ");
+  std::erase(symptoms.names, "");
+  return symptoms;
 }
 
 }  // namespace tfguard

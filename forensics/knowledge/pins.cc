@@ -81,10 +81,12 @@ std::vector<Pin> pins_for(std::string_view framework, std::string_view version) 
   return pins;
 }
 
-bool is_symptom_of_a_pin(std::string_view message) {
-  return std::ranges::any_of(kPins, [&](const PinRow& row) {
-    return !row.symptom.empty() && has_any(message, {row.symptom});
-  });
+std::vector<std::string> pin_symptoms_in(std::string_view message) {
+  std::vector<std::string> found;
+  for (const PinRow& row : kPins) {
+    if (!row.symptom.empty() && has_any(message, {row.symptom})) found.emplace_back(row.symptom);
+  }
+  return found;
 }
 
 bool must_fit(std::string_view package, std::string_view framework) {

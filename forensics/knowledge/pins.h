@@ -21,8 +21,9 @@ struct Pin {
 // Returns the limits for a release, the strictest for each package first.
 std::vector<Pin> pins_for(std::string_view framework, std::string_view version);
 
-// Returns whether the message is the known symptom of any pin.
-bool is_symptom_of_a_pin(std::string_view message);
+// Returns the symptoms of all pins that the message holds. Traces store them, so a symptom's text
+// must not change.
+std::vector<std::string> pin_symptoms_in(std::string_view message);
 
 // Returns whether tfguard knows how the package's version depends on the framework's.
 bool must_fit(std::string_view package, std::string_view framework);
