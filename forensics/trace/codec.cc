@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "forensics/facts/fields.h"
 #include "forensics/facts/names.h"
+#include "forensics/knowledge/exception_topic.h"
 
 namespace tfguard {
 namespace {
@@ -107,6 +108,10 @@ std::optional<Fact> decode_kind(const Parsed& json) {
     if (body == json.end()) return decode_kind<Index + 1>(json);
     std::variant_alternative_t<Index, Fact> value;
     decode(*body, value);
+    if constexpr (std::is_same_v<decltype(value), UncaughtException>) {
+      // Earlier releases stored only the message.
+      if (!body->contains("symptoms")) value.symptoms = symptoms_of(value);
+    }
     return value;
   }
 }

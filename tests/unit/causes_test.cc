@@ -45,7 +45,9 @@ class Causes : public Rules {
 
   void raise(const std::string& type, const std::string& message,
              const std::vector<std::string>& imports = {}) {
-    facts.add(UncaughtException{type, message, {}, topic_of(type, message), imports});
+    UncaughtException exception{type, message, {}, topic_of(type, message), imports};
+    exception.symptoms = symptoms_of(exception);
+    facts.add(exception);
   }
 
   StartFailure& fail_to_start(int32_t status, const std::string& library,
