@@ -46,7 +46,7 @@ void print(const std::string& text);
 void show(const std::string& text);
 
 constexpr const char* kRedactHelp =
-    "Replace user names, host names, home folders and arguments with aliases";
+    "Replace user names, host names, private folders and arguments with aliases";
 constexpr const char* kJsonHelp = "Print one JSON object instead of text";
 
 std::string shim_path();

@@ -18,15 +18,22 @@ struct DiffOptions {
   bool redacts = false;
 };
 
-Side side_of(const std::string& path, bool redacts) {
+// Returns nullopt for an environment.
+std::optional<TraceSet> traces_of(const std::string& path,
+                                  const std::shared_ptr<PrivateFolders>& hidden) {
+  if (is_folder(path) ? is_present(path + "/bin") : !is_pipe(path) && !is_trace(path))
+    return std::nullopt;
+  return TraceSet({.paths = {path}, .job = {}, .redacts = hidden != nullptr, .hidden = hidden});
+}
+
+Side side_of(const std::string& path, std::optional<TraceSet>& traces,
+             const PrivateFolders* hidden) {
   Side side;
-  if (is_folder(path) ? is_present(path + "/bin") : !is_pipe(path) && !is_trace(path)) {
-    for (const ProcessReport& report : diagnose(predict(path, {}), redacts)) side.add(report);
+  if (traces) {
+    traces->for_each(
+        [&](const ProcessReport& process, const std::string& /*rendered*/) { side.add(process); });
   } else {
-    TraceSet({{path}, "", redacts})
-        .for_each([&](const ProcessReport& process, const std::string& /*rendered*/) {
-          side.add(process);
-        });
+    for (const ProcessReport& report : diagnose(predict(path, {}), hidden)) side.add(report);
   }
   return side;
 }
@@ -44,8 +51,12 @@ Lines difference_lines(const std::vector<Difference>& all) {
 }
 
 int diff(const DiffOptions& options) {
-  const Side a = side_of(options.a, options.redacts);
-  const std::vector<Difference> all = differences(a, side_of(options.b, options.redacts));
+  // Both sides must hide the same folders, or equal paths would differ.
+  const auto hidden = options.redacts ? std::make_shared<PrivateFolders>() : nullptr;
+  std::optional<TraceSet> traces_a = traces_of(options.a, hidden);
+  std::optional<TraceSet> traces_b = traces_of(options.b, hidden);
+  const Side a = side_of(options.a, traces_a, hidden.get());
+  const std::vector<Difference> all = differences(a, side_of(options.b, traces_b, hidden.get()));
   if (options.json) {
     ReportJson json = {{"schema", 1}, {"differences", ReportJson::array()}};
     for (const Difference& difference : all)

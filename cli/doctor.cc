@@ -61,7 +61,9 @@ std::vector<ProcessReport> examine(const DoctorOptions& options) {
     done == 0 ? void(progress.emplace(total, "files checked for missing symbols"))
               : progress->advance();
   };
-  return diagnose(predict(options.target, options.machine, show_progress), options.redacts);
+  const PrivateFolders hidden;
+  return diagnose(predict(options.target, options.machine, show_progress),
+                  options.redacts ? &hidden : nullptr);
 }
 
 std::string ignored_packages(std::vector<std::string> names) {

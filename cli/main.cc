@@ -13,6 +13,7 @@
 #include "cli/terminal.h"
 #include "forensics/knowledge/finding_ids.h"
 #include "forensics/trace/format.h"
+#include "forensics/trace/redaction.h"
 #include "kernels/check_plan.h"
 
 namespace tfguard {
@@ -153,7 +154,8 @@ int main(int argc, char** argv) {
   } catch (const tfguard::ExplainedRefusal&) {
     return tfguard::kCannotWork;
   } catch (const std::exception& error) {
-    tfguard::complain(error.what());
+    const bool redacts = std::count(argv, argv + argc, std::string_view("--redact")) != 0;
+    tfguard::complain(redacts ? tfguard::redacted(error.what()) : error.what());
     return tfguard::kCannotWork;
   }
 }

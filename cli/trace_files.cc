@@ -7,6 +7,7 @@
 
 #include "base/files.h"
 #include "cli/commands.h"
+#include "forensics/trace/redaction.h"
 
 namespace tfguard {
 namespace {
@@ -94,7 +95,8 @@ FoundTraces find_traces(const std::vector<std::string>& paths, bool redacts) {
   if (paths.empty()) {
     const Configuration site = Configuration::named_by(current_environment());
     // The line that is left out may be the one that names the folder.
-    std::ranges::for_each(site.warnings, complain);
+    for (const std::string& warning : site.warnings)
+      complain(redacts ? redacted(warning) : warning);
     const std::string folder = chosen_trace_folder(site).path;
     if (folder.empty())
       throw Refusal("neither TFGUARD_DIR nor HOME is set, so give the path of a trace");

@@ -12,7 +12,7 @@
 #include "forensics/summary/stored_summary.h"
 #include "forensics/trace/outside_updates.h"
 #include "forensics/trace/packing.h"
-#include "forensics/trace/redaction.h"
+#include "forensics/trace/secrets.h"
 
 namespace tfguard {
 namespace {
@@ -36,8 +36,8 @@ void in_parallel(size_t count, const std::function<void(size_t)>& work_on) {
 }
 
 // Planning can take milliseconds, so it is left out for a process that is only counted.
-ProcessReport judged(Trace trace, bool redacts, bool needs_plan) {
-  if (redacts) redact(trace);
+ProcessReport judged(Trace trace, const PrivateFolders* hidden, bool needs_plan) {
+  if (hidden) redact(trace, *hidden);
   std::vector<Finding> findings = find_all(trace.facts);
   std::optional<Plan> plan = needs_plan ? make_plan(trace.facts, findings) : std::nullopt;
   return {std::move(trace), std::move(findings), std::move(plan)};
@@ -124,6 +124,20 @@ TraceSet::TraceSet(Selection selection) : selection_(std::move(selection)) {
   for (const std::string& path : selection_.paths) {
     if (is_pipe(path) && !piped_.contains(path)) piped_[path] = gunzipped(path);
   }
+  if (selection_.redacts) find_private_folders();
+}
+
+void TraceSet::find_private_folders() {
+  if (!selection_.hidden) selection_.hidden = std::make_shared<PrivateFolders>();
+  for (const std::string& path : paths_) {
+    try {
+      const std::optional<ProcessSummary> summary =
+          piped_.contains(path) ? std::nullopt : decode_summary(read_stored_summary(path));
+      selection_.hidden->add(summary ? summary->process : load(path).facts.process);
+    } catch (const UnreadableTrace&) {
+      continue;  // The complaint comes when the trace is read for the report.
+    }
+  }
 }
 
 bool TraceSet::is_selected(const Process& process) const {
@@ -155,7 +169,7 @@ TraceSet::Reading TraceSet::read_one(const std::string& path, bool is_whole,
     Trace trace = load(path);
     reading.is_readable = true;
     if (!is_selected(trace.facts.process)) return reading;
-    ProcessReport process = judged(std::move(trace), selection_.redacts, is_whole);
+    ProcessReport process = judged(std::move(trace), selection_.hidden.get(), is_whole);
     for (const std::string& gap : process.trace.gaps)
       reading.complaints.push_back(process.trace.path + ": " + gap);
     reading.sighting = sighting_of(process);
@@ -216,7 +230,8 @@ ShownProcesses TraceSet::read_again(const std::vector<size_t>& indices) const {
   ShownProcesses shown;
   for (const size_t index : indices) {
     try {
-      shown.emplace_back(index, judged(load(paths_[visited_[index]]), selection_.redacts, true));
+      shown.emplace_back(index,
+                         judged(load(paths_[visited_[index]]), selection_.hidden.get(), true));
     } catch (const UnreadableTrace& error) {
       // The trace has just been pruned, or only its summary is whole.
       if (!selection_.redacts) complain(error.what());
@@ -255,12 +270,13 @@ std::string report_page(const TraceSet& traces) {
   return report_html(overview, traces.read_again(indices));
 }
 
-std::vector<ProcessReport> diagnose(std::vector<Facts> predictions, bool redacts) {
+std::vector<ProcessReport> diagnose(std::vector<Facts> predictions, const PrivateFolders* hidden) {
   std::vector<ProcessReport> reports;
   for (Facts& facts : predictions) {
     Trace trace;
     trace.facts = std::move(facts);
-    reports.push_back(judged(std::move(trace), redacts, true));
+    mask_secrets(trace.facts.process);
+    reports.push_back(judged(std::move(trace), hidden, true));
   }
   return reports;
 }

@@ -5,11 +5,13 @@
 #include <chrono>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "cli/report/overview.h"
 #include "cli/trace_files.h"
+#include "forensics/trace/redaction.h"
 
 namespace tfguard {
 
@@ -22,6 +24,8 @@ struct Selection {
   std::optional<int64_t> pid = {};
   bool wants_every_job = false;  // Without paths, and even if there is none.
   std::chrono::nanoseconds stall_limit = kUsualStallLimit;
+  // Set only for redaction. Selections that are shown together share it.
+  std::shared_ptr<PrivateFolders> hidden = {};
 };
 
 // Reads a few traces at a time, and applies the rules to them.
@@ -51,6 +55,7 @@ class TraceSet {
  private:
   struct Reading;
 
+  void find_private_folders();
   bool is_selected(const Process& process) const;
   Trace load(const std::string& path) const;
   Reading read_one(const std::string& path, bool is_whole, const Render& render) const;
@@ -79,6 +84,7 @@ void add_to_trace(const std::string& path, const Fact& fact);
 void look_at_process(Trace& trace, std::chrono::nanoseconds stall_limit);
 
 // Returns one report for each prediction, that is, for each framework in the environment.
-std::vector<ProcessReport> diagnose(std::vector<Facts> predictions, bool redacts);
+// The reports are redacted unless `hidden` is null.
+std::vector<ProcessReport> diagnose(std::vector<Facts> predictions, const PrivateFolders* hidden);
 
 }  // namespace tfguard
