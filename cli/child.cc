@@ -118,7 +118,12 @@ class Relay {
     const int number = signal.si_signo;
     if (number == SIGTSTP || number == SIGTTIN || number == SIGTTOU) stop_signal_ = number;
     if (number == SIGCONT) stop_signal_ = 0;
-    held_.push_back({signal, earliest, due});
+    // `timeout` signals its child and then the group. The kernel would merge the two as well.
+    const bool is_repeat =
+        number < SIGRTMIN && std::ranges::any_of(held_, [&](const Held& one) {
+          return one.signal.si_signo == number && one.signal.si_pid == signal.si_pid;
+        });
+    if (!is_repeat) held_.push_back({signal, earliest, due});
   }
 
   void pass_on(const Held& held) const {

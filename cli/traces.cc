@@ -80,7 +80,7 @@ std::optional<Sighting> sighting_at(const std::string& path) try {
     return Sighting{std::move(*summary)};
   Trace trace = open_trace(path);
   look_at_process(trace, kUsualStallLimit);
-  return sighting_of(judged(std::move(trace), false, false));
+  return sighting_of(judged(std::move(trace), nullptr, false));
 } catch (const UnreadableTrace&) {
   return std::nullopt;
 }

@@ -7,7 +7,7 @@ install(FILES cli/gpu_check/gpu_jobs.py cli/gpu_check/step_cost.py DESTINATION l
 install(FILES scripts/completion.bash DESTINATION share/bash-completion/completions RENAME tfguard)
 install(FILES docs/tfguard.1 DESTINATION share/man/man1)
 install(FILES scripts/modulefile DESTINATION share/modulefiles/tfguard RENAME ${PROJECT_VERSION})
-install(FILES LICENSE README.md DESTINATION share/doc/tfguard)
+install(FILES LICENSE README.md CHANGELOG.md DESTINATION share/doc/tfguard)
 install(DIRECTORY docs DESTINATION share/doc/tfguard PATTERN *.1 EXCLUDE)
 
 set(TFGUARD_LICENSES "" CACHE PATH "A folder with the licences of what is linked in")

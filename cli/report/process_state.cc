@@ -25,7 +25,7 @@ std::string state_of(const Trace& trace) {
   const std::optional<Exit>& exit = facts.exit;
   const std::string job = exit && !exit->is_own ? "; the job " + how_it_ended(*exit) : "";
   if (facts.ending && !facts.ending->stopped_on.empty())
-    return "stopped by tfguard because of " + facts.ending->stopped_on;
+    return "stopped by TFGUARD_FAIL_ON because of " + facts.ending->stopped_on;
   if (trace.is_closed && exit && exit->is_own) return how_it_ended(*exit);
   if (trace.is_closed && !facts.activity.termination) return "exited" + job;
 

@@ -229,7 +229,8 @@ bool is_superseded(const Facts& facts, const BadCall& bad) {
 void add_neighbours(const Facts& facts, const BadCall& bad, const NonFinite& outcome,
                     Finding& finding) {
   finding.evidence["last_clean"] = outcome.last_clean ? site_json(*outcome.last_clean) : nullptr;
-  if (outcome.last_clean)
+  // The last clean op narrows the search for the source, which is over if this call made the value.
+  if (outcome.last_clean && !is_library_fault(bad))
     finding.details.push_back({"last clean", site_phrase(facts, *outcome.last_clean)});
   finding.evidence["spread"] = nlohmann::ordered_json::array();
   const Spread* const spread = spread_of(facts, bad);

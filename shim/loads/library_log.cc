@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "forensics/findings/lines.h"
 #include "forensics/survey/machine.h"
+#include "forensics/trace/secrets.h"
 #include "loader/elf_file.h"
 #include "loader/frameworks/tensorflow.h"
 #include "shim/session/job_environment.h"
@@ -267,7 +268,9 @@ uint32_t LibraryLog::publish(Library library) {
   session_.record(library);
   // A damaged file is reported by a finding, so it needs no log line here.
   if (library.state != LoadState::kRequested && library.damaged_file.empty()) {
-    session_.log().write(LogLevel::kInfo, library_lines(library));
+    Fact shown = library;
+    mask_secrets(shown);
+    session_.log().write(LogLevel::kInfo, library_lines(std::get<Library>(shown)));
   }
   return library.id;
 }

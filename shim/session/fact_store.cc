@@ -9,6 +9,7 @@
 #include "forensics/findings/rules.h"
 #include "forensics/trace/codec.h"
 #include "forensics/trace/reader.h"
+#include "forensics/trace/secrets.h"
 
 namespace tfguard {
 namespace {
@@ -36,7 +37,8 @@ FactStore::FactStore(TraceWriter& trace, const Process& process)
   facts_.add(process);
 }
 
-bool FactStore::add(const Fact& fact) {
+bool FactStore::add(Fact fact) {
+  mask_secrets(fact);
   auto record = std::find_if(records_.begin(), records_.end(),
                              [&](const Record& earlier) { return replaces(fact, earlier.fact); });
   if (record == records_.end()) record = records_.emplace(record);

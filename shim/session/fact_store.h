@@ -19,7 +19,7 @@ class FactStore {
   const Facts& facts() const { return facts_; }
 
   // Returns whether other facts were dropped to make room.
-  bool add(const Fact& fact);
+  bool add(Fact fact);
   // Returns the facts that are still true in a forked child.
   std::vector<Fact> inherited_by_child() const;
   // Makes the facts what a reader of the trace would find if the process ended now.

@@ -29,13 +29,15 @@ Urgency urgency_of(spdlog::level::level_enum level) {
 }
 
 // Like `printable`, but in place. A byte from 0x80 to 0x9f is a control code, unless it continues
-// another character.
+// another character. In UTF-8, those codes start with 0xc2.
 void hide_control_codes(std::span<char> text) {
   unsigned char previous = 0;
   for (char& letter : text) {
     const auto code = static_cast<unsigned char>(letter);
-    const bool continues = previous >= 0x80 && previous != 0xc2;
-    if (code < ' ' || code == 0x7f || (code >= 0x80 && code < 0xa0 && !continues)) letter = '?';
+    const bool is_high = code >= 0x80 && code < 0xa0;
+    if (is_high && previous == 0xc2) *(&letter - 1) = '?';
+    if (code < ' ' || code == 0x7f || (is_high && (previous < 0x80 || previous == 0xc2)))
+      letter = '?';
     previous = letter;
   }
 }

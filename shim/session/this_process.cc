@@ -10,6 +10,7 @@
 #include "forensics/launcher.h"
 #include "forensics/survey/machine.h"
 #include "forensics/trace/presence.h"
+#include "forensics/trace/secrets.h"
 #include "shim/session/start_up.h"
 
 namespace tfguard {
@@ -44,6 +45,7 @@ Process describe_this_process(Variables environment) {
   process.command = start_up_command();
   // The loader read its variables at start-up, and never looks at them again.
   describe_machine_and_user(start_up_environment(), process);
+  mask_secrets(process);
   return process;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "forensics/knowledge/exception_topic.h"
+#include "forensics/trace/secrets.h"
 #include "loader/frameworks/requirement.h"
 #include "shim/sites/python_api.h"
 #include "shim/sites/stack.h"
@@ -116,10 +117,13 @@ std::optional<UncaughtException> read_uncaught_exception() {
   PyObject* const traceback = api.PySys_GetObject("last_traceback");
   if (PyRef::attribute_of(traceback, "tb_frame").attribute("f_back").attribute("f_code"))
     return std::nullopt;
-  UncaughtException exception{
-      type_name_of(value), shortened(message_of(value)), {}, topic_of_chain(value.get())};
+  UncaughtException exception{type_name_of(value),
+                              shortened(without_secrets(message_of(value))),
+                              {},
+                              topic_of_chain(value.get())};
   const std::vector<Frame> frames = frames_of(traceback);
   exception.imports = packages_imported_by(frames);
+  exception.symptoms = symptoms_of(exception);
   if (const Frame* source = source_among(frames)) {
     exception.source = *source;
   } else if (!frames.empty()) {

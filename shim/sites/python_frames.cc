@@ -5,6 +5,7 @@
 #include <array>
 #include <atomic>
 
+#include "forensics/trace/secrets.h"
 #include "loader/frameworks/own_code.h"
 #include "shim/session/bounded_wait.h"
 #include "shim/session/this_process.h"
@@ -160,7 +161,8 @@ std::vector<LiveFrame> live_frames() {
   walk([&](const RawFrame& frame) {
     if (const uint32_t line = line_of(frame))
       frames.push_back(
-          {{utf8_of(file_of(frame)), line, utf8_of(function_of(frame))}, file_of(frame)});
+          {{without_secrets(utf8_of(file_of(frame))), line, utf8_of(function_of(frame))},
+           file_of(frame)});
     return true;
   });
   return frames;
