@@ -48,7 +48,8 @@ TEST_F(Command, RunWithABadValueDoesNotStartTheJob) {
 
 TEST_F(Command, RunKeepsOtherPreloads) {
   env["LD_PRELOAD"] = "libm.so.6";
-  EXPECT_EQ(tfguard({"run", "printenv", "LD_PRELOAD"}).out, "libm.so.6:" + shim() + "\n");
+  EXPECT_EQ(tfguard({"run", "printenv", "LD_PRELOAD"}).out,
+            "libm.so.6:/$LIB/../../.." + shim() + "\n");
 }
 
 TEST_F(Command, RunWorksFromAFolderWithASpace) {

@@ -31,7 +31,7 @@ TEST_F(Site, TheListHasARowForEachJob) {
   EXPECT_THAT(column(jobs, "job"), ElementsAre("1", "2", "3", "null", "null"));
   EXPECT_THAT(column(jobs, "state"), ElementsAre("ok", "failed", "failed", "ok", "ok"));
   EXPECT_THAT(column(jobs, "cause"),
-              ElementsAre("null", "nonfinite-output", "null", "null", "null"));
+              ElementsAre("null", "nonfinite-output", "job-failed", "null", "null"));
   EXPECT_EQ(jobs[1]["processes"], 2);
   EXPECT_TRUE(jobs[2]["gpu"].contains("uuid")) << "a killed job has a card too";
   EXPECT_THAT(tfguard({"list"}).out,
@@ -123,6 +123,33 @@ TEST_F(Site, RanksAreOneJobWhetherRunWrapsEachOrAll) {
 TEST_F(Site, ADeathInsideACallIsPrunedAsAnError) {
   run_job("1", {{"SIM_KILL", "cublasSgemmStridedBatched"}});
   EXPECT_THAT(tfguard({"prune", "site", "--keep", "0"}).out, HasSubstr(", 1 of them with errors"));
+}
+
+TEST_F(Site, PruningDeletesOnlyWhatItHasReadAsATrace) {
+  run_job("1");
+  copy(traces_in(path("site")).at(0), "site/torn.tfguard.new");
+  for (const char* name : {".tfguard", "notes.tfguard", "notes.tfguard.new"})
+    write("site/" + std::string(name), "TFGUARD_LOG=warn\n");
+  std::filesystem::create_directory(path("site/run-20240101_120000-3k2j"));
+  run_unguarded({"sh", "-c", "touch -d '40 days ago' site/* site/.tfguard"});
+  EXPECT_THAT(tfguard({"prune", "site", "--older-than", "30d"}).out,
+              AllOf(StartsWith("Deleted 1 trace "), HasSubstr("Kept 2 files that cannot be read")));
+  EXPECT_THAT(
+      list_folder(path("site")),
+      ElementsAre(".tfguard", "notes.tfguard", "notes.tfguard.new", "run-20240101_120000-3k2j"));
+}
+
+TEST_F(Site, AFaultyCardStillStandsOutAfterTheHealthyJobsArePruned) {
+  for (const char* id : {"1", "2"}) run_job(id, wrong_on("7"));
+  uint64_t limit = 500;
+  for (const std::string& trace : traces_in(path("site"))) limit += file_size(trace);
+  for (const char* id : {"3", "4", "5", "6"}) run_job(id, {{"SIM_CARD", id}});
+  const Json before = listed()["suspect_gpus"];
+  ASSERT_THAT(before, SizeIs(1));
+  tfguard({"prune", "site", "--keep", std::to_string(limit)});
+  EXPECT_THAT(column(listed()["jobs"], "job"), ElementsAre("1", "2"));
+  EXPECT_EQ(listed()["suspect_gpus"], before);
+  for (const std::string& trace : traces_in(path("site"))) EXPECT_LE(file_size(trace), limit / 2);
 }
 
 TEST_F(Site, MetricsReplaceTheirFileInOneStep) {

@@ -104,7 +104,7 @@ TEST_F(Stalls, AJobThatIsKilledInACallStillHasItsLine) {
         "'dense')\ngraph.run()\nos.environ['SIM_KILL'] = 'cublasGemmEx'\ngraph.run()\n");
   env["PYTHONPATH"] = built("sim/site-packages");
   run({"/usr/bin/python3", "train.py"});
-  EXPECT_THAT(tfguard({"list"}).out, ContainsRegex("failed +1 +.killed. +train.py:4 +GPU-"));
+  EXPECT_THAT(tfguard({"list"}).out, ContainsRegex("failed +1 +job-failed +train.py:4 +GPU-"));
 }
 
 TEST_F(Stalls, OnANetworkFileSystemRunShowsItToOtherNodes) {

@@ -82,7 +82,7 @@ TEST_F(Traces, OneSurvivesAbortAndSigkill) {
   EXPECT_THAT(finding_ids(), ElementsAre("nonfinite-output", "job-failed"));
 
   EXPECT_EQ(run(job("work_then_end", {"kill inside a call"})).status, 128 + SIGKILL);
-  EXPECT_THAT(finding_ids(), ElementsAre("nonfinite-output"));
+  EXPECT_THAT(finding_ids(), ElementsAre("nonfinite-output", "job-failed"));
   EXPECT_EQ(report()["calls"].back()["duration_ns"], nullptr);
   EXPECT_THAT(tfguard({"report"}).out, HasSubstr("cublasSgemmStridedBatched: did not return\n"));
 }
@@ -130,9 +130,8 @@ TEST_F(Traces, WhereMappingIsUnsafeTheCallsAreOnTheNodeAndAReportElsewhereSaysSo
   EXPECT_THAT(report()["in_flight"], SizeIs(1));
   EXPECT_THAT(report()["trace_gaps"], IsEmpty());
   std::filesystem::remove_all(path("tfguard-0"));
-  EXPECT_THAT(finding_ids(), ElementsAre("nonfinite-output"));
-  EXPECT_THAT(tfguard({"report", path("traces")}).err,
-              HasSubstr("the latest calls and counts are missing"));
+  EXPECT_THAT(finding_ids(), ElementsAre("nonfinite-output", "job-failed"));
+  EXPECT_THAT(tfguard({"report", path("traces")}).err, HasSubstr("the latest calls are missing"));
 
   run_on_mount("-t ramfs", job("work_then_end"));
   EXPECT_THAT(report()["trace_gaps"], IsEmpty());

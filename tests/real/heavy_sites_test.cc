@@ -104,6 +104,31 @@ TEST_F(HeavySites, FramesAreThoseOfEveryPython) {
     expect_pythons_own_frames(environment);
 }
 
+// A request to the main thread would slow the worker, and an import there could deadlock with it.
+TEST_F(HeavySites, EveryPythonIsAttachedToOnTheThreadThatLoadsCuda) {
+  for (const char* environment : {"python-2.7", "tf-1.8.0", "tf-1.15.5", "python-3.13"}) {
+    use(environment, {"driver-12.4", "cuda-11.2"});
+    env["PYTHONPATH"] = built("sim/site-packages");
+    env["SIM_POISON"] = "nan";
+    const Outcome outcome = run(script(R"(
+import sys, threading, standin
+def work():
+    gpu = standin.Gpu()
+    gpu.multiply(gpu.filled(1), gpu.filled(1))
+    gpu.wait()
+sys.setprofile(lambda frame, *_: "import" in frame.f_code.co_filename and sys.stdout.write("!"))
+worker = threading.Thread(target=work)
+worker.start(); worker.join()
+sys.setprofile(None)
+import atexit
+raise KeyError("seen")
+)"));
+    EXPECT_EQ(outcome.out, "") << environment;
+    EXPECT_THAT(sites(), ElementsAre("null:4@1")) << environment;
+    EXPECT_EQ(finding("job-failed")["evidence"]["message"], "'seen'") << environment;
+  }
+}
+
 TEST_F(HeavySites, CoverageIsTheSame) {
   use("python-3.13", {"driver-12.4", "cuda-11.2", "cudnn-8.2.1"});
   env["PYTHONPATH"] = built("sim/site-packages");

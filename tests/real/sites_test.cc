@@ -35,6 +35,23 @@ TEST_F(RealSites, AFailedGemmHasTheOpAndLineOfTensorFlowsOwnError) {
   expect_the_site_in_tensorflows_error("keras");
 }
 
+TEST_F(RealSites, AThreadThatIsTracingAFunctionMayBeEndedWithTheScript) {
+  use("tf-1.15.5", {"driver-12.4", "cuda-10.0", "cudnn-7.6.5"});
+  for (int round = 0; round < 3; ++round) {
+    log_of(R"(
+import threading, tensorflow as tf
+has_begun = threading.Event()
+def model(x):
+    for layer in range(1000000):
+        x = tf.matmul(x, x)
+        if layer == 20: has_begun.set()
+    return x
+threading.Thread(target=lambda: tf.function(model)(tf.ones([2, 2])), daemon=True).start()
+assert has_begun.wait(300)
+)");
+  }
+}
+
 TEST_F(RealSites, FramesArePythonsOwn) {
   for (const char* environment : {"tf-1.15.5", "tf-2.6.2-bare"})
     expect_pythons_own_frames(environment);

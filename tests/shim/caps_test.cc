@@ -1,6 +1,7 @@
 // However much came before it, an error reaches the log, TFGUARD_FAIL_ON and the report.
 
 #include "tests/support/guard_test.h"
+#include "tests/support/python_test.h"
 
 namespace tfguard::test {
 namespace {
@@ -68,6 +69,24 @@ TEST_P(Caps, FailOnIsObeyed) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Fillings, Caps, testing::Values("probes", "failed calls", "failed gemms"));
+
+using ManyPackages = PythonTest;
+
+TEST_F(ManyPackages, DoNotPushAnErrorOutOfTheTrace) {
+  run_unguarded({interpreter, "-m", "venv", "--without-pip", "env"});
+  const std::string site = "env/lib/" + list_folder(path("env/lib")).at(0) + "/site-packages/";
+  run_unguarded({"cp", "-a", env["PYTHONPATH"] + "/.", site});
+  for (int i = 0; i < 4000; ++i) {
+    write(site + "a_package_for_science_" + std::to_string(i) + "-1.0.dist-info/METADATA",
+          "Requires-Dist: numpy>=1.16\nRequires-Dist: scipy>=0." + std::to_string(i));
+  }
+  env.erase("PYTHONPATH");
+  env["LD_LIBRARY_PATH"] = sim_path({"driver-12.4", "cuda-11.2", "cudnn-8.0.5"});
+  interpreter = path("env/bin/python");
+  log_of("import standin; standin.Graph()");
+  EXPECT_THAT(complaints(), ElementsAre("cudnn-mismatch"));
+  EXPECT_EQ(report()["dropped_records"], 0);
+}
 
 }  // namespace
 }  // namespace tfguard::test

@@ -72,6 +72,24 @@ TEST_F(Failures, NoRoomEvenForAContextIsAnothersDoing) {
   EXPECT_EQ(finding("gpu-memory")["evidence"]["holder"], "other");
 }
 
+JOB(call_cudart_with) {
+  const auto function =
+      sim::find<int(intptr_t, void*)>(sim::load("libcudart.so.11.0"), arguments[0].c_str());
+  function(std::stoi(arguments[1]), nullptr);
+}
+
+TEST_F(Failures, ACallThatOnlyCreatesTheContextMayNotFailUnnoticed) {
+  env["SIM_TAKEN"] = "16300";
+  for (const auto& [status, id] :
+       {std::pair{"2", "gpu-memory"}, {"46", "gpu-busy"}, {"999", "call-failed"}}) {
+    env["SIM_FAIL"] = std::string("cudaFree=") + status;
+    run(job("call_cudart_with", {"cudaFree", "0"}));
+    EXPECT_THAT(complaints(), Contains(id));
+  }
+  run(job("call_cudart_with", {"cudaFree", "4096"}));
+  EXPECT_THAT(finding_ids(), IsEmpty()) << "this one is a clean-up";
+}
+
 JOB(multiply_once) { sim::Client().multiply(); }
 
 TEST_F(Failures, AVagueStatusMeansMemoryOnlyIfLittleIsFree) {

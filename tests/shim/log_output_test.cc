@@ -47,8 +47,18 @@ JOB(rearrange_descriptors) {
   } else if (how == "both streams to a file") {
     dup2(create("received"), STDOUT_FILENO);
     dup2(STDOUT_FILENO, STDERR_FILENO);
+  } else if (how == "dup2") {
+    const FileDescriptor file(create("received"));
+    dup2(file.get(), STDERR_FILENO);
+  } else if (how == "freopen") {
+    sim::required(std::freopen("received", "w", stderr), "freopen");
+  } else if (how == "silenced") {
+    dup2(create("/dev/null"), STDERR_FILENO);
+  } else if (how == "closed") {
+    close(STDERR_FILENO);
   }
   sim::load("libcudart.so.11.0");
+  if (std::getenv("SIM_POISON")) sim::Client().multiply();
   if (ends[0] >= 0) save_input(ends[0]);
 }
 
@@ -77,11 +87,24 @@ TEST_F(LogOutput, ANewFileWithTheInodeOfADeletedStderrIsLeftAlone) {
   EXPECT_EQ(read_file(path("received")), "");
 }
 
-TEST_F(LogOutput, ANotebooksPipeAndADaemonsOwnLogAreStderr) {
-  for (const char* how : {"saved, then a pipe", "both streams to a file"}) {
+TEST_F(LogOutput, ANotebooksPipeAndTheJobsOwnLogAreStderr) {
+  for (const char* how : {"saved, then a pipe", "both streams to a file", "dup2", "freopen"}) {
     write("received", "");
     EXPECT_EQ(run(job("rearrange_descriptors", {how})).err, "");
     EXPECT_THAT(read_file(path("received")).value_or(""), HasSubstr(kLine)) << how;
+  }
+}
+
+TEST_F(LogOutput, AnErrorReachesTheOriginalStderrIfTheJobHasNone) {
+  env["SIM_POISON"] = "nan";
+  // Only the job knows the file in the first script, and only its parent in the second.
+  for (const auto& [how, script] : {std::pair{"silenced", R"(exec "$@" 2>original)"},
+                                    {"closed", R"(exec 2>original; "$@"; true)"}}) {
+    Words command = job("rearrange_descriptors", {how});
+    command.insert(command.begin(), {"sh", "-c", script, "sh"});
+    run(command);
+    EXPECT_THAT(*read_file(path("original")), StartsWith("[tfguard] error nonfinite-output"))
+        << how;
   }
 }
 

@@ -147,7 +147,8 @@ import os
 os.kill(os.getpid(), signal)
 )")));
     EXPECT_THAT(sites(), ElementsAre("b:8@5", "c:8@2")) << ending;
-    EXPECT_THAT(column(report()["findings"], "severity"), ElementsAre("error", "note"));
+    EXPECT_EQ(column(report()["findings"], "severity"),
+              (ending.ends_with('9') ? Words{"error", "error", "note"} : Words{"error", "note"}));
     const Json found = finding("nonfinite-output");
     EXPECT_THAT(found["summary"], HasSubstr("never recovered"));
     EXPECT_THAT(briefs(found["evidence"]["spread"]), ElementsAre("c:8@5"));

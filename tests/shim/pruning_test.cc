@@ -89,6 +89,15 @@ TEST_F(Pruning, InALargeFolderEachStartReadsAFewTracesAndNoErrorIsLost) {
   EXPECT_THAT(traces(), Contains(HasSubstr("-failed")).Times(100));
 }
 
+TEST_F(Pruning, AFolderOfNothingButErrorsHoldsItsLimitToo) {
+  env["TFGUARD_KEEP"] = "1600K";
+  const std::string failed = finish("1", error);
+  for (int i = 0; i < 200; ++i)
+    copy(failed, ".local/state/tfguard/" + std::to_string(i) + ".tfguard");
+  for (int id = 2; id < 30; ++id) finish(std::to_string(id), error);
+  EXPECT_LT(traces().size() * file_size(traces().back()), (1600 - 1408 + 20) << 10);
+}
+
 class TwoUsers : public JobTest {
  protected:
   void SetUp() override {
@@ -130,6 +139,21 @@ TEST_F(TwoUsers, RunReportsInASitesFolderThatUsersCannotList) {
   stat(report()["trace"].get<std::string>().c_str(), &trace);
   EXPECT_EQ(trace.st_gid, 60010);
   EXPECT_NE(trace.st_mode & S_IRGRP, 0);
+}
+
+TEST_F(TwoUsers, ThereAUserCanReadTheReportOfAPlainPreloadAndNoOtherUserCan) {
+  make_folder("traces", 03773);
+  run_unguarded(as_user(
+      {"sh", "-c", "umask 077; LD_PRELOAD=bin/libtfguard.so:libcudart.so.11.0 /bin/false"}));
+  for (const Words& command : {Words{"bin/tfguard", "report"}, {"bin/tfguard", "list", "traces"}})
+    EXPECT_THAT(run_unguarded(as_user(command)).out, HasSubstr("job-failed"));
+  const auto list_as = [&](const std::string& groups) {
+    return run_unguarded({"setpriv", "--reuid=60002", "--regid=60002", groups, "bin/tfguard",
+                          "list", "traces", "traces/user-60001"})
+        .out;
+  };
+  EXPECT_THAT(list_as("--clear-groups"), Not(HasSubstr("job-failed")));
+  EXPECT_THAT(list_as("--groups=60010"), HasSubstr("job-failed"));
 }
 
 TEST_F(TwoUsers, RunSaysWhyItHasNoReport) {
