@@ -95,10 +95,13 @@ class Stopwatch {
 
 // The outputs are products of all-ones matrices. Each output has NaN in its padding, and
 // NaN or a wrong value in some elements.
-void check_the_kernel(const Client& gpu, int rounds) {
+bool check_the_kernel(const Client& gpu, const Rounds& rounds) {
+  constexpr int kMaxShown = 20;
   Checker checker(gpu);
   std::mt19937 random(1);
-  for (int round = 0; round < rounds; ++round) {
+  int round = 0;
+  int wrong = 0;
+  for (; rounds.go_on_after(round); ++round) {
     const auto type = static_cast<ElementType>(1 + round % 6);
     Gemm gemm;
     for (int64_t* size : {&gemm.m, &gemm.n, &gemm.batch})
@@ -129,9 +132,17 @@ void check_the_kernel(const Client& gpu, int rounds) {
         found.counts.nan == expected.total && found.counts.first == expected.first &&
         (found.wrong_samples != 0) == is_last_wrong &&
         (expected.total == 0 || found.first_non_finite.verdict == Verdict::kLibrary);
-    required(is_right, ("the right verdict in round " + std::to_string(round)).c_str());
+    if (is_right || ++wrong > kMaxShown) continue;
+    std::printf(
+        "Round %d, CUDA type %d, %ld x %ld x %ld: expected %s NaN from element %s on, and %s wrong "
+        "value; found %s from %s on, and %s\n",
+        round, cuda_type(type), gemm.m, gemm.n, gemm.batch, std::to_string(expected.total).c_str(),
+        std::to_string(expected.first).c_str(), is_last_wrong ? "a" : "no",
+        std::to_string(found.counts.nan).c_str(), std::to_string(found.counts.first).c_str(),
+        std::to_string(found.wrong_samples).c_str());
   }
-  std::printf("%d outputs agree with the reference\n", rounds);
+  std::printf("%d of %d outputs agree with the reference\n", round - wrong, round);
+  return wrong == 0;
 }
 
 // The GPU's bandwidth is taken from a large copy, which reads and writes each byte.

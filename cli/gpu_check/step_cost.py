@@ -1,16 +1,20 @@
 """Measures what tfguard adds to a PyTorch training step.
 
-step_cost.py cuda|cpu TFGUARD FOLDER
+step_cost.py cuda|cpu TFGUARD FOLDER SECONDS
 
 Several processes take short turns on the GPU, so that a change of clock speed affects all alike.
+FOLDER/figures.txt is replaced after each round of turns, so a kill loses only the last round.
 """
 
+import contextlib
 import os
+import select
 import statistics
 import subprocess
 import sys
 import time
-from typing import Any, Callable, Dict, List
+from pathlib import Path
+from typing import Any, Callable, Dict, Iterator, List, NoReturn
 
 device = sys.argv[1]
 on_gpu = device == "cuda"
@@ -24,7 +28,10 @@ STEPS = {
 # Two processes with the same settings show how large the noise is.
 COPIES = 2 if on_gpu else 1
 PROCESSES = 4 * COPIES
+# The warm-up also spends the budget that a process starts with.
 WARM_UP_SECONDS, MEASURED_SECONDS = (4, 14) if on_gpu else (0, 0)
+# The exit status for a failure that says nothing about tfguard. gpu-check knows it too.
+NOT_TESTED = 77
 
 
 def budget(percent: float) -> str:
@@ -77,47 +84,95 @@ def work() -> None:
         print((time.perf_counter() - start) / 3, flush=True)
 
 
-def start(prefix: List[str], variables: Dict[str, str]) -> Any:
-    return subprocess.Popen(
-        [*prefix, sys.executable, __file__, device],
-        env={**os.environ, "PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", **variables},
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-    )
+class Worker:
+    def __init__(self, guard: List[str], variables: Dict[str, str], deadline: float) -> None:
+        self.is_guarded = bool(guard)
+        self.deadline = deadline
+        self.process: Any = subprocess.Popen(
+            [*guard, sys.executable, __file__, device],
+            env={**os.environ, "PYTHONHASHSEED": "0", "OMP_NUM_THREADS": "1", **variables},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            bufsize=0,
+        )
+
+    def time_of(self, step: str) -> float:
+        with contextlib.suppress(BrokenPipeError):
+            self.process.stdin.write(f"{step}\n".encode())
+        patience = max(self.deadline - time.monotonic(), 0)
+        if not select.select([self.process.stdout], [], [], patience)[0]:
+            self.give_up("did not finish its step in time")
+        answer = self.process.stdout.readline()
+        if not answer:
+            self.give_up(f"ended with status {self.process.wait()}")
+        return float(answer)
+
+    def give_up(self, how: str) -> NoReturn:
+        if self.process.returncode == NOT_TESTED:
+            how = f"found too little memory on the GPU, which {PROCESSES} processes must share"
+        print(f"a process {'with' if self.is_guarded else 'without'} tfguard {how}")
+        sys.exit(1 if self.is_guarded and self.process.returncode != NOT_TESTED else NOT_TESTED)
 
 
-def take_turns(workers: List[Any], step: str, seconds: float) -> List[float]:
-    """Returns each worker's median time for the step."""
-    times: List[List[float]] = [[] for _ in workers]
+def take_turns(workers: List[Worker], step: str, seconds: float) -> Iterator[List[float]]:
+    """Yields each worker's time for the step, round after round. There is at least one round."""
     end = time.monotonic() + seconds
-    while not times[0] or time.monotonic() < end:
-        for worker, own_times in zip(workers, times):
-            print(step, file=worker.stdin, flush=True)
-            own_times.append(float(worker.stdout.readline()))
-    return [statistics.median(own_times) for own_times in times]
+    while True:
+        yield [worker.time_of(step) for worker in workers]
+        if time.monotonic() >= end:
+            return
 
 
-def measure(tfguard: str, folder: str) -> None:
-    guard = [tfguard, "run", "--no-report", "--dir", folder]
+def table(step: str, rounds: List[List[float]]) -> str:
+    times = [statistics.median(own_times) for own_times in zip(*rounds)]
+    plain = statistics.mean(times[::4])
+    text = f"{step}, {1000 * plain:.1f} ms (rounds: {len(rounds)}):\n"
+    for i, name in enumerate(["no tfguard", *SETTINGS]):
+        text += f"  {name}: {', '.join(f'{seconds / plain - 1:+.2%}' for seconds in times[i::4])}\n"
+    return text
+
+
+def measure(tfguard: str, folder: Path, seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    guard = [tfguard, "run", "--no-report", "--dir", str(folder / "traces")]
+    guard += ["--log-file", str(folder / "tfguard.log")]
     workers = []
     for _ in range(COPIES):
-        workers += [start([], {}), *(start(guard, variables) for variables in SETTINGS.values())]
-    for step in STEPS:
-        take_turns(workers, step, 0)
-        take_turns(workers, step, WARM_UP_SECONDS)
-        times = take_turns(workers, step, MEASURED_SECONDS)
-        plain = statistics.mean(times[::4])
-        print(f"{step}, {1000 * plain:.1f} ms:")
-        for i, name in enumerate(["no tfguard", *SETTINGS]):
-            print(f"  {name}:", ", ".join(f"{seconds / plain - 1:+.2%}" for seconds in times[i::4]))
-    print("The target is that a budget of 0.3% adds at most 0.4% to recording alone.")
+        workers.append(Worker([], {}, deadline))
+        workers += [Worker(guard, variables, deadline) for variables in SETTINGS.values()]
+
+    tables = {
+        "target": "The target is that a budget of 0.3% adds at most 0.4% to recording alone.\n"
+    }
+    for done, step in enumerate(STEPS):
+        list(take_turns(workers, step, 0))
+        # The steps share the time that is left, but for a little in which the workers can end.
+        share = (deadline - 0.15 * seconds - time.monotonic()) / (len(STEPS) - done)
+        haste = min(share / (WARM_UP_SECONDS + MEASURED_SECONDS + 1), 1)
+        list(take_turns(workers, step, haste * WARM_UP_SECONDS))
+        rounds = []
+        for times in take_turns(workers, step, haste * MEASURED_SECONDS):
+            rounds.append(times)
+            tables[step] = table(step, rounds)
+            (folder / "figures.new").write_text("".join(tables.values()))
+            (folder / "figures.new").replace(folder / "figures.txt")
+            with (folder / "times.csv").open("a") as file:
+                print(step, *times, sep=",", file=file)
+
     for worker in workers:
-        worker.stdin.close()
-    sys.exit(any([worker.wait() for worker in workers]))
+        worker.process.stdin.close()
+    for worker in workers:
+        if worker.process.wait() != 0:
+            worker.give_up(f"ended with status {worker.process.returncode}")
 
 
-if len(sys.argv) == 2:
-    work()
+if len(sys.argv) > 2:
+    measure(sys.argv[2], Path(sys.argv[3]), float(sys.argv[4]))
 else:
-    measure(*sys.argv[2:])
+    try:
+        work()
+    except RuntimeError as error:
+        if "out of memory" not in str(error) and "ALLOC_FAILED" not in str(error):
+            raise
+        print(error, file=sys.stderr)
+        sys.exit(NOT_TESTED)

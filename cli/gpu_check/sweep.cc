@@ -38,7 +38,11 @@ constexpr Mode kModes[] = {{kF32, kF32, CUBLAS_COMPUTE_32F},
                            {kComplex32, kComplex32, CUBLAS_COMPUTE_32F},
                            {kComplex64, kComplex64, CUBLAS_COMPUTE_64F}};
 
-// The operands of a product on the device. Each batch is dense.
+// cuBLAS cannot see the entries of a pointer array, and may fault unless each is aligned to 16
+// bytes. No element is smaller than two.
+int aligned_count(int elements) { return (elements + 7) / 8 * 8; }
+
+// The operands of a product on the device. Each batch is dense, except in a pointer array.
 struct Product {
   Mode mode;
   int m, n, k, batch;
@@ -75,10 +79,10 @@ bool multiply_pointer_arrays(const Client& gpu, const Product& p) {
   using Function = int(cublasHandle_t, int, int, int, int, int, const void*, void*, int, int, void*,
                        int, int, const void*, void*, int, int, int, int, int);
   // The entries are in reverse order, so that the array cannot be mistaken for a strided batch.
-  const auto pointers = [&](char* first, ElementType type, int64_t elements) {
+  const auto pointers = [&](char* first, ElementType type, int elements) {
     std::vector<char> bytes;
     for (int entry = p.batch - 1; entry >= 0; --entry)
-      append_bytes(bytes, first + entry * elements * element_bytes(type));
+      append_bytes(bytes, first + entry * aligned_count(elements) * element_bytes(type));
     return Buffer(gpu, bytes);
   };
   const Buffer a = pointers(p.a, p.mode.inputs, p.m * p.k);
@@ -89,7 +93,8 @@ bool multiply_pointer_arrays(const Client& gpu, const Product& p) {
       gpu.handle, p.op_a, p.op_b, p.m, p.n, p.k, p.alpha, a.data, inputs, p.lda(), b.data, inputs,
       p.ldb(), p.beta, c.data, cuda_type(p.mode.output), p.m, p.batch, compute_type(gpu, p.mode),
       CUBLAS_GEMM_DEFAULT);
-  gpu.wait();
+  // The arrays must outlive the product. If it faults, the caller's wait fails too.
+  FIND(gpu.driver, cuStreamSynchronize)(gpu.stream);
   return status == 0;
 }
 
@@ -172,7 +177,8 @@ struct Form {
   int refused = 0;
 };
 
-void try_product(const Client& gpu, Form& form, const Mode& mode, std::mt19937& random) {
+// Returns whether the GPU still works.
+bool try_product(const Client& gpu, Form& form, const Mode& mode, std::mt19937& random) {
   // Sizes that are multiples of 8 use the tensor cores. A large k with a small output uses split-K.
   const int multiple = random() % 3 == 0 ? 1 : 8;
   const auto size = [&](int bits) {
@@ -185,10 +191,11 @@ void try_product(const Client& gpu, Form& form, const Mode& mode, std::mt19937& 
   const double scale = std::array{1.0, 1e-3, 1e-6, 0.25}[random() % 4];
   std::uniform_real_distribution<double> value(random() % 2 == 0 ? -scale : scale / 2, scale);
   const auto make = [&](int64_t) { return std::complex<double>(value(random), value(random)); };
-  const Buffer a(gpu, filled(mode.inputs, m * k * batch, make));
-  const Buffer b(gpu, filled(mode.inputs, k * n * batch, make));
+  const Buffer a(gpu, filled(mode.inputs, aligned_count(m * k) * batch, make));
+  const Buffer b(gpu, filled(mode.inputs, aligned_count(k * n) * batch, make));
   const Buffer bias(gpu, filled(mode.output, m, make));
-  const Buffer c(gpu, filled(mode.output, m * n * batch, [](int64_t) { return NAN; }));
+  const Buffer c(gpu,
+                 filled(mode.output, aligned_count(m * n) * batch, [](int64_t) { return NAN; }));
   const std::vector<char> scalars =
       filled(mode.scalar(), 2, [](int64_t i) { return i == 0 ? 0.75 : 0.0; });
   const auto operation = [&] {
@@ -200,12 +207,17 @@ void try_product(const Client& gpu, Form& form, const Mode& mode, std::mt19937& 
       !form.multiply(gpu, {mode, m, n, k, batch, operation(), operation(), a.data, b.data, c.data,
                            bias.data, scalars.data(), &scalars[element_bytes(mode.scalar())],
                            static_cast<uint32_t>(random())});
-  gpu.wait();
+  const CUresult status = FIND(gpu.driver, cuStreamSynchronize)(gpu.stream);
+  if (status == CUDA_SUCCESS) return true;
+  std::printf(
+      "The GPU failed with status %d in one of the %s: mode %td, m %d, n %d, k %d, batch %d\n",
+      status, form.name, &mode - kModes, m, n, k, batch);
+  return false;
 }
 
 }  // namespace
 
-void sweep(const Client& gpu, int rounds) {
+bool sweep(const Client& gpu, const Rounds& rounds) {
   std::vector<Form> forms = {{"strided batches", multiply_strided},
                              {"pointer arrays", multiply_pointer_arrays},
                              {"GEMVs", multiply_vector}};
@@ -215,19 +227,23 @@ void sweep(const Client& gpu, int rounds) {
     std::printf("NOT TESTED: cuBLASLt, because this cuBLAS is older than 11\n");
   }
   std::mt19937 random(1);
-  for (int turn = 0, done = 0; done < rounds; ++turn) {
+  bool passes = true;
+  for (int turn = 0, done = 0; passes && rounds.go_on_after(done); ++turn) {
     Form& form = forms[turn % forms.size()];
     const Mode& mode = kModes[turn % std::size(kModes)];
     if (form.multiply == multiply_vector && element_bytes(mode.inputs) == 2) continue;
-    try_product(gpu, form, mode, random);
+    passes = try_product(gpu, form, mode, random);
     ++done;
   }
   // Before Ampere, the modes with bf16 may be refused. They are under a third of all.
   for (const Form& form : forms) {
     std::printf("%d %s, of which this GPU or cuBLAS refused %d\n", form.tried, form.name,
                 form.refused);
-    required(3 * form.refused <= form.tried, "two thirds of the products");
+    if (3 * form.refused <= form.tried) continue;
+    std::printf("That is more than a third, so too little was tested.\n");
+    passes = false;
   }
+  return passes;
 }
 
 }  // namespace tfguard::gpu_check
