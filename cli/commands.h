@@ -24,6 +24,7 @@ void add_list_command(CLI::App& app);
 void add_prune_command(CLI::App& app, int& status);
 void add_export_command(CLI::App& app);
 void add_explain_command(CLI::App& app);
+void add_gpu_check_command(CLI::App& app);
 void add_path_command(CLI::App& app);
 
 // Thrown when a command cannot do its work. The message names the cause.

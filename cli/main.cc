@@ -132,6 +132,7 @@ int run_command_line(int argc, char** argv) {
   add_prune_command(app, status);
   add_replay_command(app, status);
   add_explain_command(app);
+  add_gpu_check_command(app);
   add_path_command(app);
   add_help_command(app);
   app.footer(kExamples);  // If set earlier, every subcommand would inherit the footer.

@@ -7,7 +7,7 @@ _tfguard() {
     ((COMP_CWORD == 1)) && command=--help
     choices=$("$1" "$command" --help 2>/dev/null | grep -E '^ +-' | grep -oE -- '--[a-z-]+')
   elif ((COMP_CWORD == 1)); then
-    choices=$("$1" --help | sed -n '/^S[Uu][A-Za-z]*:$/,/^$/s/^  \([a-z][a-z]*\) .*/\1/p')
+    choices=$("$1" --help | sed -n '/^S[Uu][A-Za-z]*:$/,/^$/s/^  \([a-z][a-z-]*\) .*/\1/p')
   elif [[ $command == explain || $before == --fail-on || $before == --ignore ]]; then
     choices=$("$1" explain | sed -n 's/^## //p')
   elif [[ $before == --format ]]; then
