@@ -49,7 +49,8 @@ TEST_F(Packages, TheTarballNeedsOnlyGlibcAndCarriesItsLicences) {
   env["LD_LIBRARY_PATH"] = sim_path({"driver-12.4"});
   env["CUBLAS"] = built("sim/cuda-11.2/libcublas.so.11");
   env["SIM_FAIL"] = "cuModuleLoadData=218";
-  EXPECT_THAT(output_of("tfguard-*/libexec/tfguard/gpu-check"), HasSubstr("but got 218"));
+  EXPECT_THAT(output_of("tfguard-*/libexec/tfguard/gpu-check --seconds 120"),
+              HasSubstr("but got 218"));
 }
 
 TEST_F(Packages, TheTarballWorksUnderTheLoaderOfGlibc217) {

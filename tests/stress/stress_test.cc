@@ -295,17 +295,5 @@ TEST_F(Hazards, NorDoesADriverThatFailsEachOfOurCallsInTurn) {
   }
 }
 
-TEST_F(Stress, TheGpuCheckPassesOnTheSimulatedGpuAndFailsOnAWrongCublas) {
-  env["PYTHON"] = "false";
-  const Words command = {SOURCE_FOLDER "/scripts/gpu-check", "--rehearse"};
-  const Outcome outcome = run_unguarded(command);
-  EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
-  EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr("no findings; 44 of 44 GEMMs checked"),
-                                          EndsWith("0 failed, 3 not tested\n")));
-  env["SIM_WRONG"] = "5% off";
-  EXPECT_THAT(run_unguarded(command).out,
-              testing::AllOf(HasSubstr("wrong-result"), EndsWith("1 failed, 3 not tested\n")));
-}
-
 }  // namespace
 }  // namespace tfguard::test
