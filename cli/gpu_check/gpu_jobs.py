@@ -4,7 +4,6 @@ import hashlib
 import math
 import os
 import sys
-import time
 from typing import Any
 
 job, device = sys.argv[1:3]
@@ -220,17 +219,14 @@ def torch_compile() -> None:
 
 
 def torch_many_products() -> None:
-    """Multiplies for long enough to use up the default budget for checks."""
+    """Each check costs over 4 us, so these are twice what the default budget starts with."""
     import torch
 
-    a = torch.randn(64, 64).to(device)
-    end = math.inf
-    while time.monotonic() < end:
+    a = torch.randn(32, 32).to(device)
+    for _ in range(1000):
         for _ in range(100):
             product = a @ a
         product.cpu()
-        # The first round loads cuBLAS, which can take seconds.
-        end = min(end, time.monotonic() + 3)
 
 
 def torch_few_calls() -> None:
