@@ -98,7 +98,9 @@ show_findings() {
   head -n 40 "$scratch/findings" | show -
 }
 
+# no_findings [STATUS]: if the job has failed, tfguard is right to say that it has.
 no_findings() {
+  [[ ${1:-0} == 0 ]] || expected+='|^error job-failed:'
   show_findings
   [[ ! -s $scratch/findings ]] || fail "tfguard gave an error or a warning that it should not give"
 }
@@ -106,7 +108,8 @@ no_findings() {
 # Silence proves nothing unless tfguard also did its work.
 closing_line_matches() {
   grep 'GEMMs.* checked' "$scratch/log" | sed 's/; trace.*//' >"$scratch/closing"
-  show "$scratch/closing"
+  # A compiler's helper processes have closing lines too.
+  { grep -v '; 0 of 0 ' "$scratch/closing" || tail -n 1 "$scratch/closing"; } | show -
   grep -qE "$1" "$scratch/closing" || fail "tfguard's log has no closing line that matches '$1'"
 }
 
@@ -121,14 +124,18 @@ try_job() {
     no_findings
     return 0
   fi
-  local with_guard
-  with_guard=$(reason guarded)
+  say "With tfguard, the job $(reason guarded)"
   show_findings
-  works_without_tfguard plain && fail "the job works without tfguard. With it, it $with_guard"
+  works_without_tfguard plain && fail "the job works without tfguard"
 }
 
 works_without_tfguard() {
-  plain "$1" "${job[@]}" || skip "even without tfguard, the job $(reason "$1")"
+  plain "$1" "${job[@]}"
+  case $? in
+  0) ;;
+  124) skip "the time ran out. Without tfguard, the job $ending" ;;
+  *) skip "even without tfguard, the job $(reason "$1")" ;;
+  esac
 }
 
 ### The parts
@@ -147,7 +154,7 @@ sweep() {
   local status=$? how
   how=$(reason guarded)
   show "$folder/guarded.out"
-  no_findings
+  no_findings $status
   ((status == 0)) || fail "it $how" || return
   closing_line_matches "$some_checked"
 }
@@ -219,7 +226,7 @@ step_cost() {
   how=${how:-it $(reason cost)}
   [[ ! -f $folder/figures.txt ]] || show "$folder/figures.txt"
   ((status != 77)) || skip "$how" || return
-  no_findings
+  no_findings $status
   ((status == 0)) || fail "$how"
 }
 

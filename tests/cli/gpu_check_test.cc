@@ -148,7 +148,7 @@ TEST_F(GpuCheck, AJobIsTfguardsFailureOnlyIfItWorksWithoutTfguard) {
   env.erase("LD_PRELOAD");
   EXPECT_THAT(outcome.out,
               AllOf(ContainsRegex("NOT TESTED: even without tfguard[^\n]*OSError: no compiler\n"),
-                    HasSubstr("With it, it ended with status 9"),
+                    HasSubstr("With tfguard, the job ended with status 9"),
                     HasSubstr("results differ with and without tfguard")));
   EXPECT_THAT(parts_that("FAILED"),
               ElementsAre("torch-layers", "benchmark", "expandable", "old-cudnn"));
@@ -219,7 +219,8 @@ TEST_F(GpuCheck, APartWithoutTimeDoesFewerRoundsAndSaysSo) {
 TEST_F(GpuCheck, AJobThatHangsIsEndedAndLeavesTimeForTheLastPart) {
   use_python({{"torch_benchmark", "guarded || exit 0; trap '' TERM; " +
                                       start_of("multiply_and_stay", write("gate", ""))}});
-  EXPECT_THAT(rehearse({"--seconds", "120"}).out, HasSubstr("With it, it did not end within"));
+  EXPECT_THAT(rehearse({"--seconds", "120"}).out,
+              HasSubstr("With tfguard, the job did not end within"));
   EXPECT_THAT(parts_that("FAILED"), Contains("benchmark"));
   EXPECT_THAT(archived("old-cudnn/tfguard.log"), HasSubstr("libcublas.so.11 -> "));
 }
