@@ -26,3 +26,5 @@ add_executable(tfguard)
 target_link_libraries(tfguard PRIVATE command)
 add_executable(gpu_check)
 target_link_libraries(gpu_check PRIVATE gpu_checks)
+# `tfguard gpu-check` finds its script through this link, wherever the build folder is.
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/scripts/gpu-check ${PROJECT_BINARY_DIR}/gpu-check SYMBOLIC)
