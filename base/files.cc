@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -99,6 +100,28 @@ int write_file(const std::string& path, std::string_view content, unsigned mode)
     const ssize_t written = write(file.get(), content.data(), content.size());
     if (written < 0 && errno != EINTR) return errno;
     if (written > 0) content.remove_prefix(static_cast<size_t>(written));
+  }
+  return 0;
+}
+
+int write_unless_stuck(int file, std::string_view text) {
+  constexpr int kMaxWaitMs = 1000;
+  static constinit bool is_reader_stuck = false;
+  // A pipe that has any room takes this much without blocking.
+  const size_t most_bytes = lseek(file, 0, SEEK_CUR) < 0 ? PIPE_BUF : text.size();
+  while (!text.empty()) {
+    pollfd writable{file, POLLOUT, 0};
+    const int ready = poll(&writable, 1, is_reader_stuck ? 0 : kMaxWaitMs);
+    if (ready < 0 && errno == EINTR) continue;
+    is_reader_stuck = ready == 0;
+    if (is_reader_stuck) return EAGAIN;
+    // Other processes may write between two pieces, so each piece ends with a line.
+    std::string_view piece = text.substr(0, most_bytes);
+    if (const size_t end = piece.rfind('\n'); end != std::string_view::npos)
+      piece = piece.substr(0, end + 1);
+    const ssize_t written = write(file, piece.data(), piece.size());
+    if (written < 0 && errno != EINTR && errno != EAGAIN) return errno;
+    text.remove_prefix(static_cast<size_t>(std::max<ssize_t>(written, 0)));
   }
   return 0;
 }

@@ -35,6 +35,10 @@ bool exceeds_file_limit(uint64_t bytes);
 // Replaces the file, and never raises SIGXFSZ. Returns 0 or an errno value.
 int write_file(const std::string& path, std::string_view content, unsigned mode);
 
+// Waits a second for a pipe that is full. After that it does not wait again until a write succeeds.
+// Returns 0 or an errno value, and allocates nothing.
+int write_unless_stuck(int file, std::string_view text);
+
 // Returns the sorted names in the folder, without "." and "..". If the folder cannot be read, the
 // list is empty and `error` receives the errno value.
 std::vector<std::string> list_folder(const std::string& folder, int* error = nullptr);

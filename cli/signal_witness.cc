@@ -47,18 +47,10 @@ SignalWitness::~SignalWitness() {
 void SignalWitness::watch() {
   sigset_t all;
   sigfillset(&all);
-  for (siginfo_t signal{};;) {
-    if (sigwaitinfo(&all, &signal) <= 0) continue;
-    Sighting& sighting = (*latest_)[signal.si_signo];
-    sighting.sender = signal.si_pid;
-    sighting.time = Clock::now();
+  while (true) {
+    if (const int signal = sigwaitinfo(&all, nullptr); signal > 0)
+      (*latest_)[signal] = Clock::now();
   }
-}
-
-bool SignalWitness::has_seen(const siginfo_t& signal, Clock::time_point since) const {
-  if (pid_ < 0) return false;
-  const Sighting& sighting = (*latest_)[signal.si_signo];
-  return sighting.time.load() >= since && sighting.sender == signal.si_pid;
 }
 
 void die_with(pid_t parent) {

@@ -24,15 +24,12 @@ class SignalWitness {
   SignalWitness& operator=(const SignalWitness&) = delete;
   ~SignalWitness();
 
-  // Returns whether the same sender has sent it the same signal since that time.
-  bool has_seen(const siginfo_t& signal, Clock::time_point since) const;
+  bool has_seen(int signal, Clock::time_point since) const {
+    return pid_ > 0 && (*latest_)[signal].load() >= since;
+  }
 
  private:
-  struct Sighting {
-    std::atomic<pid_t> sender;
-    std::atomic<Clock::time_point> time;
-  };
-  using Sightings = std::array<Sighting, NSIG>;
+  using Sightings = std::array<std::atomic<Clock::time_point>, NSIG>;
 
   [[noreturn]] void watch();
 

@@ -2,14 +2,12 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <syslog.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <climits>
 #include <csignal>
 
 #include "base/files.h"
@@ -17,30 +15,6 @@
 
 namespace tfguard {
 namespace {
-
-// A pipe may be full for a moment. A stuck reader must not block the job, so after one timeout this
-// function does not wait again until a write succeeds.
-int write_all(int file, std::string_view text) {
-  constexpr int kMaxWaitMs = 1000;
-  static constinit bool is_reader_stuck = false;
-  // A pipe that has any room takes this much without blocking.
-  const size_t most_bytes = lseek(file, 0, SEEK_CUR) < 0 ? PIPE_BUF : text.size();
-  while (!text.empty()) {
-    pollfd writable{file, POLLOUT, 0};
-    const int ready = poll(&writable, 1, is_reader_stuck ? 0 : kMaxWaitMs);
-    if (ready < 0 && errno == EINTR) continue;
-    is_reader_stuck = ready == 0;
-    if (is_reader_stuck) return EAGAIN;
-    // Other processes may write between two pieces, so each piece ends with a line.
-    std::string_view piece = text.substr(0, most_bytes);
-    if (const size_t end = piece.rfind('\n'); end != std::string_view::npos)
-      piece = piece.substr(0, end + 1);
-    const ssize_t written = write(file, piece.data(), piece.size());
-    if (written < 0 && errno != EINTR && errno != EAGAIN) return errno;
-    text.remove_prefix(static_cast<size_t>(std::max<ssize_t>(written, 0)));
-  }
-  return 0;
-}
 
 // A broken pipe or a file size limit must not send the job a signal.
 int write_without_signals(int file, std::string_view text) {
@@ -53,7 +27,7 @@ int write_without_signals(int file, std::string_view text) {
   sigset_t already_pending;
   sigpending(&already_pending);
 
-  const int error = write_all(file, text);
+  const int error = write_unless_stuck(file, text);
   const int raised = error == EPIPE ? SIGPIPE : error == EFBIG ? SIGXFSZ : 0;
   if (raised != 0 && sigismember(&already_pending, raised) == 0) {
     const timespec now{};
