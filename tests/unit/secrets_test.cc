@@ -41,7 +41,7 @@ TEST(Secrets, AreMaskedInText) {
            "get(url, auth=<('ann', 'plum')>)",
            "Command '['get', '--password', '<plum>', '--token=<two words>']' returned 1",
            "password: <plum>\nuser: ann",
-           "Invalid token: <plum>",
+           "Invalid token: <plum> or API key: <pear>",
            "wrong password '<plum>' for ann",
            "token <a1b2c3d4e5f6a7b8> has expired",
            "curl -H 'Authorization: Bearer <plum>' -u ann:<pear> host",
@@ -58,6 +58,29 @@ TEST(Secrets, AreMaskedInText) {
            "bad <hf_MadeUpMadeUpMadeUpMadeUp>, <ghp_madeupmadeup> and <AKIAMADEUPMADEUP>.",
            "<sk-proj-madeup_MadeUpMadeUpMadeUpMadeUp> <eyJtYWRlIjoidXAifQ.bWFkZQ.dXA>",
            "-----BEGIN RSA PRIVATE KEY-----<\nbWFkZQ\n>-----END RSA PRIVATE KEY-----\nis bad",
+           "--api_key_openai=<plum> --token_hf <pear> --password_db <fig> --secret_key_base <kiwi>",
+           "--api_keys <a,b> --passwords <plum> --wandbkey <pear> --key_wandb=<fig>",
+           "Namespace(password_db='<plum>', api_key_other='<a1b2c3>') PASSWORD_PROD=<pear>",
+           "--ssh_pass <plum> --email_pass <pear> --pg_pass <fig> --dbpass <Summer2024!>",
+           "--nas_pass <Summer2024!> --naspass <p@ss> --vpn-pass=<plum42>",
+           "--roboflow_key <rfAbCdEfGh1JkLmN0pQr> --tokens <a1b2c3d4e5f6a7b8>",
+           "--pinecone_key <1b4e28ba-2fa1-41d2-883f-abcdefab1ace>",
+           R"('a\n<hf_MadeUpMadeUpMadeUpMadeUp>\t<ghp_madeupmadeup>\ntoken: <plum>')",
+           R"(\x1b[1;31m<ghp_madeupmadeup>\x00<ghp_madeupmadeup> C:\token=<plum>)",
+           "\033[31m<ghp_madeupmadeup>\033[m<ghp_madeupmadeup> Bearer%20<ghp_madeupmadeup>",
+           "Incorrect API key provided: <0123456789abcdef0123456789abcdef01234567>.",
+           "the token you sent was '<a1b2c3d4e5f6a7b8>'",
+           "postgresql://<ann:p@ss/w0rd>@db/x and scheme://<ann:12/xyz>@db",
+           "git+https://<ann:plum>@host.example/a.git@main docker://<ann:plum>@hub/a@sha256:12",
+           "No such file: 'https:/<plum>@host/x' or '/work/s3:/<ann:a/b>@bucket/x'",
+           "https://hooks.slack.com/services/T0000/B0000/<MadeUpMadeUpMadeUpMadeUp> failed",
+           "https://discord.com/api/webhooks/1234567/<made-up_MadeUpMadeUpMadeUp>?wait=1",
+           "with url: /bot123456789:<AAmade-up_MadeUpMadeUpMadeUp>/sendMessage",
+           "--notify_webhook <https://chat.example/x> WEBHOOK_URL=<https://chat.example/y>",
+           "sshpass -p <plum> ssh -p 22 host; /usr/bin/mysql -u root -p<pear> runs",
+           "mysqldump -p'<two words>' runs; redis-cli -h db -a <plum>",
+           "['sshpass', '-p', '<plum>', 'ssh'] ['mysql', '-p<pear>', 'runs']",
+           "nonnumeric port: '<Summer2024>@host'",
            "a cut text ends in password='<plum and>",
        }) {
     EXPECT_EQ(without_secrets(with_secrets_shown(row)), with_secrets_masked(row));
@@ -71,7 +94,8 @@ TEST(Secrets, OrdinaryTextStays) {
            "--eos_token </s> --mask-token=[MASK] padToken=0 --forward_pass 2 --bypass x",
            "--use_auth_token --epochs 3 --use_auth_token=True token=None",
            "--password-file /run/db --model hf_BertForMaskedLM --task sk-learn-baseline",
-           "KeyError: 'x'",
+           "KeyError: 'x' KeyError: '0123456789abcdef0123' AuthorizationError: denied!",
+           "--user_tokens 512 --pass_through float32",
            "Unexpected token: '}' and Unexpected token < in JSON",
            "Key InceptionResnetV2/Conv2d_1a/weights not found in checkpoint",
            "You must feed a value for 'token:0' and 'embed/token:1'",
@@ -82,6 +106,14 @@ TEST(Secrets, OrdinaryTextStays) {
            "/a/token:/b/password:/c PWD=/home/ann TOKEN= python",
            "https://host:8080/a@b?page=2 docker://ubuntu:24.04@sha256:12 hf://models/x@main",
            "ubuntu:24.04@sha256:12ab metric:recall@10 ann@host:/data",
+           "--tokenizer_name t5-base --token_type_ids 1 --num_passes 3 --key_dim 64 KEY_DIM=64",
+           "--max_new_tokens 512 --keys image,label --token_encoder resnet50 --secret_size 100",
+           "--first_pass greedy --opt_pass layout_v2 --lowpass 0.5 --auth_method oauth2",
+           "--backbone_key MobileNetV3Large --label_key y --commit 0123456789abcdef0123",
+           "NoCredentialsError: Unable to locate credentials.json: no such file",
+           "http://localhost:5000/models/x@best https://hub.example:8443/x@main",
+           "/a/lib:/ann@corp/lib:/srv/services/Training/a_long_name_of_an_experiment",
+           "mysql -p runs\nmkdir -p out; python x.py -pretrained, nonnumeric port: 'http'",
            "python -u train.py --region ASIA_PACIFIC",
            "",
        })
@@ -99,6 +131,10 @@ TEST(Secrets, AreMaskedInACommand) {
            {"sh", "-c", "HF_TOKEN=<plum> python x.py --password '<a b>' --lr 1"},
            {"python", "-c", "login(token='<plum>'); train()"},
            {"curl", "-H", "Authorization: Bearer <plum>", "-u", "ann:<a b>"},
+           {"x", "--password_db", "<a b>", "--nas_pass", "<Summer2024!>", "--key_dim", "64"},
+           {"sshpass", "-p", "<a b>", "ssh", "-p", "22"},
+           {"/usr/bin/mysql", "-u", "root", "-p<a b>", "runs"},
+           {"x", "--db", "mysql", "-p", "3306", "--load", "mysql -p<plum> runs"},
            {"wandb", "login", "<0123456789abcdef0123>"},
            {"x", "--data=https://<ann:plum>@host/x?sig=<pear>&part=2", "", "last"},
        }) {
@@ -122,9 +158,10 @@ TEST(Secrets, AreMaskedInEveryPartOfAFact) {
             "/mnt/ftp://MASKED@host/lib");
 }
 
-const Words kPieces = {"token",      "--password", "-u",  "=",   ":", " ",  "'",   "\"",
-                       "\\",         "://",        "@",   "/",   "?", "(",  ",",   "a",
-                       "-----BEGIN", "Bearer",     "hf_", "key", "{", "\n", "\xff"};
+const Words kPieces = {"token",      "--password", "-u",   "=",     ":", " ",  "'",    "\"",
+                       "\\",         "://",        "@",    "/",     "?", "(",  ",",    "a",
+                       "-----BEGIN", "Bearer",     "hf_",  "key",   "{", "\n", "\xff", "mysql ",
+                       "-p",         "https:/",    "/bot", "port:", "[1"};
 
 // A search that is quadratic in a text of this size would take many seconds.
 TEST(Secrets, RepetitiveTextTakesLittleTime) {
