@@ -17,6 +17,8 @@ namespace {
 
 // These can follow a path in a list or in a sentence.
 constexpr std::string_view kAfterPath = ":;, '\")]\n";
+// These can stand before a relative path.
+constexpr std::string_view kBeforePath = ":;, '\"([=\n";
 
 // Calls `visit` on each value in the trace that it accepts.
 template <class Visit>
@@ -81,7 +83,10 @@ class Aliases {
   // Treats each part of a path by itself, so that a path inside another stays inside it.
   std::string in_paths(std::string_view text) const {
     const std::vector<std::string> parts = split(without_secrets(text), "/");
-    std::string result = parts.empty() ? "" : in_words(parts.front());
+    const auto between_paths = [&](size_t i, std::string_view words) {
+      return i + 1 < parts.size() ? before_slash(words) : in_words(words);
+    };
+    std::string result = parts.empty() ? "" : between_paths(0, parts.front());
     // A framework's own folders are public, so an alias there would give its name away.
     bool is_in_framework = false;
     for (size_t i = 1; i < parts.size(); ++i) {
@@ -93,10 +98,20 @@ class Aliases {
         length = name.size();
         alias = holds_homes(parts[i - 1]) && !name.empty() ? alias_of("user", name) : name;
       }
-      result += "/" + alias + in_words(part.substr(length));
+      result += "/" + alias + between_paths(i, part.substr(length));
       is_in_framework &= name == part;
     }
     return result;
+  }
+
+  // An entry of a search path is a folder even if it has no slash.
+  std::string in_bare_entries(std::string_view list) const {
+    std::string result;
+    for (const std::string& entry : split(list, ":")) {
+      const std::string alias = alias_for(entry);
+      result += (alias.empty() ? entry : alias) + ":";
+    }
+    return result.substr(0, result.size() - 1);
   }
 
   // Replaces all users and hosts in one pass, so that an alias is never replaced again.
@@ -127,14 +142,28 @@ class Aliases {
     if (!is_standard_name(name)) aliases_.try_emplace(name, alias);
   }
 
+  std::string alias_for(std::string_view folder) const {
+    const std::string alias = shared_.alias_for(folder);
+    return alias.empty() ? own_.alias_for(folder) : alias;
+  }
+
+  // The text can end with the first folder of a relative path.
+  std::string before_slash(std::string_view text) const {
+    for (size_t at = text.size() - std::min(text.size(), kLongestFileName); at < text.size();
+         ++at) {
+      if (at > 0 && kBeforePath.find(text[at - 1]) == std::string_view::npos) continue;
+      if (const std::string alias = alias_for(text.substr(at)); !alias.empty())
+        return in_words(text.substr(0, at)) + alias;
+    }
+    return in_words(text);
+  }
+
   // Returns the length and the alias of the longest private name that starts the text, if any.
   std::pair<size_t, std::string> private_folder_in(std::string_view text) const {
     for (size_t end = std::min(text.size(), kLongestFileName); end > 0; --end) {
       if (end < text.size() && kAfterPath.find(text[end]) == std::string_view::npos) continue;
-      for (const PrivateFolders* folders : {&shared_, &own_}) {
-        if (std::string alias = folders->alias_for(text.substr(0, end)); !alias.empty())
-          return {end, std::move(alias)};
-      }
+      if (std::string alias = alias_for(text.substr(0, end)); !alias.empty())
+        return {end, std::move(alias)};
     }
     return {};
   }
@@ -149,8 +178,8 @@ class Aliases {
 std::string redacted_id(const std::string& id) {
   if (id.find_first_not_of("0123456789._[]") == std::string::npos) return id;
   const std::string start = id.substr(0, id.find_first_of(".-") + 1);
-  const bool is_plain = start == "run-" || start == "trial-" ||
-                        start.find_first_not_of("0123456789.[]") == std::string::npos;
+  const bool is_plain =
+      start == "run-" || start.find_first_not_of("0123456789.[]") == std::string::npos;
   return (is_plain ? start : "") + alias_of("job", id);
 }
 
@@ -216,8 +245,7 @@ void redact(Trace& trace, const PrivateFolders& shared) {
   // The folders of the user's own code can name a project. The file's name is needed to find a
   // line.
   for_each_value(trace, [&](const Frame& frame) {
-    if (code_owner_of(frame.file) == CodeOwner::kUser && frame.file.find_first_of("/.") == 0)
-      aliases.add_folder(folder_of(frame.file));
+    if (code_owner_of(frame.file) == CodeOwner::kUser) aliases.add_folder(folder_of(frame.file));
   });
 
   // The scopes in an op's name are not folders.
@@ -227,6 +255,11 @@ void redact(Trace& trace, const PrivateFolders& shared) {
   for_each_path(trace, [&](std::string& text) {
     text = ops.contains(&text) ? aliases.in_words(text) : aliases.in_paths(text);
   });
+  const auto hide_entries = [&](std::string& list) { list = aliases.in_bare_entries(list); };
+  for_each_value(trace, [&](Place& place) { hide_entries(place.path); });
+  for_each_value(trace, [&](UnmetDependencies& unmet) { hide_entries(unmet.library_path_now); });
+  if (process.environment.contains("LD_LIBRARY_PATH"))
+    hide_entries(process.environment["LD_LIBRARY_PATH"]);
   if (!process.command.empty() && !has_any(process.command.front(), {"/"}))
     process.command.front() = aliases.in_paths(process.command.front());
   process.host = alias_of("host", process.host);

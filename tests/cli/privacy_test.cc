@@ -185,6 +185,33 @@ TEST_F(Privacy, TheWorkingFolderIsHiddenWithoutASourceLine) {
   EXPECT_THAT(redacted_report()["working_directory"], testing::MatchesRegex("/folder-[0-9a-f]{8}"));
 }
 
+TEST_F(Privacy, TheFoldersOfARelativeSourceFileAreHidden) {
+  run(script(R"(
+import standin
+graph = standin.Graph()
+x = graph.gpu.filled(1, size=16)
+exec(compile('graph.matmul(x, x, "dense")', "zqtrial/zqmodels/net.py", "exec"))
+graph.run(poisoned="dense")
+)"));
+  EXPECT_THAT(every_output(), HasSubstr("zqtrial/zqmodels/net.py"));
+  EXPECT_THAT(every_output({"--redact"}), AllOf(Not(HasSubstr("zq")), HasSubstr("/net.py")));
+  EXPECT_THAT(diagnosis_in_both_forms(), Not(IsEmpty()));
+}
+
+TEST_F(Privacy, APrivateFolderIsHiddenAtTheStartOfARelativeEntry) {
+  put_good_cudnn_in("zqproject/run/zqproject/lib");
+  for (const std::string& list :
+       {sim_path({"driver-12.4", "cuda-11.2", "cudnn-8.0.5"}) + ":zqproject/lib",
+        "zqproject/lib:zqproject:" + sim_path({"driver-12.4", "cuda-10.0"})}) {
+    SCOPED_TRACE(list);
+    env["LD_LIBRARY_PATH"] = list;
+    run(inside("zqproject/run", {built("sim/demo")}));
+    EXPECT_THAT(every_output(), HasSubstr(list));
+    EXPECT_THAT(every_output({"--redact"}), Not(HasSubstr("zq")));
+    EXPECT_THAT(diagnosis_in_both_forms(), Contains(StartsWith("error")));
+  }
+}
+
 TEST_F(Privacy, OneTraceDoesNotShowTheWorkingFolderOfAnother) {
   put_good_cudnn_in("zqproject/libs");
   run(inside("zqproject", {built("sim/demo")}));
@@ -210,6 +237,13 @@ TEST_F(Privacy, AJobOnSeveralHostsStaysOneJob) {
   env["SLURM_JOB_ID"] = "8812";
   run({built("sim/demo"), "healthy"});
   EXPECT_EQ(redacted_report()["job"], "8812");
+}
+
+TEST_F(Privacy, TheIdOfAnEarlierReleasesTrialIsHiddenLikeAnyOther) {
+  env["TFGUARD_RUN"] = "trial-1700000000-zqhost-41";
+  run({built("sim/demo")});
+  EXPECT_THAT(redacted_report()["job"], StartsWith("job-"));
+  EXPECT_THAT(diagnosis_in_both_forms(), Not(IsEmpty()));
 }
 
 TEST_F(Privacy, RedactionKeepsWhatAMessageShows) {
