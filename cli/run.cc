@@ -145,7 +145,9 @@ void finish_traces(const std::vector<std::string>& paths, const ChildEnd& child)
       // A process that outlives the command, perhaps on another host, is still writing.
       if (trace.is_closed || presence_of(trace) == Presence::kGone) add_to_trace(path, exit);
       const std::optional<Termination>& end = trace.facts.activity.termination;
-      if (end && end->status == 0 && !exit.is_own) {
+      const bool is_healthy =
+          end && (end->status == 0 || (end->status && trace.facts.activity.is_dismissed));
+      if (is_healthy && !exit.is_own) {
         ended_well = path;
       } else {
         is_explained = true;
@@ -210,9 +212,20 @@ FinishedJob run_job(const RunOptions& options) {
   return {child, folder, traces};
 }
 
+// The job's end must not wait for tfguard's messages, if nobody reads them.
+void never_block_on_stderr() {
+  const auto write = [](void* /*unused*/, const char* text, size_t bytes) {
+    write_unless_stuck(STDERR_FILENO, {text, bytes});
+    return static_cast<ssize_t>(bytes);
+  };
+  FILE* const stream = fopencookie(nullptr, "w", {nullptr, write, nullptr, nullptr});
+  if (stream && setvbuf(stream, nullptr, _IONBF, 0) == 0) stderr = stream;
+}
+
 int run(const RunOptions& options) {
   if (options.command.empty())
     throw Refusal("run needs a command, as in: tfguard run python train.py");
+  never_block_on_stderr();
   const std::vector<std::string> applied =
       options.fixes ? apply_predicted_plan(options.command.front()) : std::vector<std::string>();
   add_shim_to_preloads();

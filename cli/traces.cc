@@ -92,7 +92,7 @@ void look_at_process(Trace& trace, std::chrono::nanoseconds stall_limit) {
   const Presence presence = presence_of(trace);
   if (presence == Presence::kGone || (presence == Presence::kUnknown && activity.is_let_go)) {
     activity.is_gone = true;
-    trace.facts.settle_open_nans();
+    trace.facts.settle();
   }
   if (presence != Presence::kRunning) return;
   const auto now_ns = static_cast<uint64_t>(unix_now_ns() - process.start_unix_ns);

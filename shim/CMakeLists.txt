@@ -18,6 +18,9 @@ target_link_libraries(shim PRIVATE interpose watcher)
 set_source_files_properties(hooks/on_call.cc interpose/call_with.cc interpose/process_events.cc
                             sites/python_flush.cc sites/tensorflow_hooks.cc
                             PROPERTIES COMPILE_OPTIONS -fno-exceptions)
+# glibc declares that execl's first argument is never null, but accepts that.
+set_property(SOURCE interpose/process_events.cc APPEND PROPERTY COMPILE_OPTIONS
+             -fno-delete-null-pointer-checks)
 
 # Any shared C++ runtime here would change which one the job gets. Before glibc 2.34, the real
 # dlopen is in libdl, which must therefore be loaded although we call it by no name.

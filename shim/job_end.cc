@@ -21,15 +21,10 @@
 #include "shim/sites/python_api.h"
 #include "shim/sites/python_watch.h"
 #include "shim/sites/sites.h"
+#include "shim/worker_end.h"
 
 namespace tfguard {
 namespace {
-
-constexpr std::chrono::seconds kTimeToDie(3);
-
-// The trace is closed after both the shim's destructor and its exit handler. Their order depends on
-// whether the session started before main.
-constinit int steps_before_closing = 1;
 
 // Makes no CUDA call, since the driver may be shutting down.
 void close_session() {
@@ -38,17 +33,15 @@ void close_session() {
   Session::with([](Session& session) { session.finish(); });
 }
 
-void step_towards_closing() {
-  if (--steps_before_closing != 0 || !Session::recorder()) return;
-  close_session();
-  end_the_job_if_asked();
-}
-
 void at_exit(int status, void* /*unused*/) {
   const NoCancellation no_cancellation;
-  if (TraceWriter* trace = Session::must_stop() ? nullptr : Session::trace_of_dying_process())
+  note_parents_exit(status);
+  TraceWriter* const trace = Session::trace_of_dying_process();
+  if (trace && !Session::must_stop()) {
     trace->mark_exit(status);
-  step_towards_closing();
+    close_session();
+  }
+  if (Session::must_stop()) end_the_job(true);
 }
 
 // Python calls os._exit from ordinary code, never from a signal handler. Every worker of
@@ -126,10 +119,11 @@ void record_signal(int signal, const void* caller) {
 
 // The rules cannot run here, so the closing line gives what the latest review has found.
 void write_closing_words(const TraceWriter& trace, int status, Session::Outlook outlook) {
-  const bool has_failed = status != 0 && !outlook.fatal && logs_failure();
+  const TraceHeader& header = trace.image().header;
+  const bool has_failed =
+      status != 0 && header.dismissed_after_ns == 0 && !outlook.fatal && logs_failure();
   if (outlook.fatal) say(LogLevel::kError, kFailOnMessage, kFailOnStatus, name_of(*outlook.fatal));
   if (has_failed) say(LogLevel::kError, "error job-failed: the job exited with status {}", status);
-  const TraceHeader& header = trace.image().header;
   const bool has_error = outlook.error || has_failed;
   say(has_error ? LogLevel::kError : LogLevel::kInfo,
       "{}{}; {} of {} outputs checked; for a report, run: tfguard report",
@@ -147,6 +141,8 @@ void on_crash(int signal, siginfo_t* info, void* /*context*/) {
   });
 }
 
+}  // namespace
+
 void catch_crashes() {
   // After a stack overflow, the handler needs a stack of its own. Only this thread gets one.
   static constinit std::array<char, size_t{64} << 10> spare_stack{};
@@ -163,18 +159,16 @@ void catch_crashes() {
   }
 }
 
-}  // namespace
-
-void watch_job_end(const Settings& settings) {
-  if (on_exit(at_exit, nullptr) == 0) ++steps_before_closing;
-  if (settings.catches_signals) catch_crashes();
+// A later destructor can still crash. A handler that is registered now runs after all of them.
+void note_libraries_closing() {
+  if ((Session::recorder() || has_ended_a_worker()) && on_exit(at_exit, nullptr) != 0)
+    at_exit(0, nullptr);
 }
-
-void note_libraries_closing() { step_towards_closing(); }
 
 void on_abort(const void* caller) noexcept { record_signal(SIGABRT, caller); }
 
 int on_immediate_exit(int status, const void* caller) noexcept {
+  note_parents_exit(status);
   TraceWriter* const trace = Session::trace_of_dying_process();
   if (!trace) return status;
   if (Session::must_stop()) return kFailOnStatus;
@@ -200,11 +194,11 @@ int on_immediate_exit(int status, const void* caller) noexcept {
   return status;
 }
 
-void on_exec() noexcept {
+void on_handover(bool is_under_way) noexcept {
   TraceWriter* const trace = Session::trace_of_dying_process();
   if (!trace) return;
   const NoCancellation no_cancellation;
-  trace->mark_exec();
+  trace->mark_handover(is_under_way);
   trace->try_to_save();
 }
 

@@ -22,7 +22,7 @@ LoadWatcher& LoadWatcher::of(Session& session) {
   static constinit LoadWatcher* watcher = nullptr;
   if (!watcher) {
     watcher = new LoadWatcher(session);
-    watch_job_end(session.settings());
+    if (session.settings().catches_signals) catch_crashes();
     find_python();
     // A process in a distributed job may use NCCL. Frameworks link it statically, so no load shows
     // it.

@@ -1,6 +1,4 @@
-// A pool ends its workers with SIGTERM, even in a healthy job, and a worker cannot record why it
-// died. So the parent says so in the worker's trace. The parent may never have used CUDA, and may
-// be in a signal handler, so nothing here allocates or uses the session.
+#include "shim/worker_end.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -15,9 +13,17 @@
 #include "forensics/trace/outside_updates.h"
 #include "shim/interpose/no_cancellation.h"
 #include "shim/interpose/process_events.h"
+#include "shim/session/deadline.h"
+#include "shim/session/session.h"
 
 namespace tfguard {
 namespace {
+
+using Line = std::array<char, 1024>;
+
+// The files of the latest worker that this process has ended: its trace and any local copy.
+constinit std::array<Line, 2> latest_files{};
+constinit pid_t latest_parent = 0;
 
 // A worker runs its parent's program. So the job under `timeout`, a shell or mpirun is none.
 bool runs_our_program(pid_t pid) {
@@ -38,7 +44,7 @@ bool is_our_worker(pid_t pid) {
 
 // Calls `visit(line)` with each line as a C string. A line that is too long arrives in pieces.
 void for_each_line(const FileDescriptor& file, auto visit) {
-  std::array<char, 1536> buffer;
+  Line buffer;
   for (size_t filled = 0;;) {
     const ssize_t got = read(file.get(), buffer.data() + filled, buffer.size() - filled);
     if (got <= 0) return;
@@ -55,19 +61,34 @@ void for_each_line(const FileDescriptor& file, auto visit) {
 
 }  // namespace
 
-// The worker's maps show its trace, and its local copy if it has one.
-void on_sigterm_for(pid_t pid) noexcept {
+// The worker's maps show its files.
+// NOLINTNEXTLINE(bugprone-exception-escape): fmt throws only for a bad format.
+void on_order_to_end(pid_t pid) noexcept {
   const NoCancellation no_cancellation;
   if (!is_our_worker(pid)) return;
   std::array<char, 32> ending{};
   fmt::format_to(ending.data(), "-{}{}", pid, kTraceSuffix);
   const FileDescriptor maps(open(proc_path(pid, "maps").data(), O_RDONLY | O_CLOEXEC));
+  size_t files = 0;
   for_each_line(maps, [&](std::string_view line) {
     const size_t path = line.find('/');
-    if (path != std::string_view::npos && line.find(" ---s ") < path &&
-        line.ends_with(ending.data()))
-      mark_ended_by_parent(&line[path]);
+    if (path == std::string_view::npos || line.find(" ---s ") > path ||
+        !line.ends_with(ending.data()))
+      return;
+    mark_dismissed(&line[path], true);
+    std::memcpy(latest_files[files++ % latest_files.size()].data(), &line[path],
+                line.size() - path + 1);
+    latest_parent = getpid();
   });
+}
+
+bool has_ended_a_worker() { return latest_parent != 0 && latest_parent == getpid(); }
+
+void note_parents_exit(int status) noexcept {
+  if ((status & 0xff) == 0 || !has_ended_a_worker() || Session::trace_of_dying_process()) return;
+  const NoCancellation no_cancellation;
+  const Deadline deadline(kTimeToDie, {status});
+  for (const Line& path : latest_files) mark_dismissed(path.data(), false);
 }
 
 }  // namespace tfguard

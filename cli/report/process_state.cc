@@ -43,7 +43,7 @@ std::string state_of(const Trace& trace) {
            "killed" +
            where;
   return (facts.has_vanished() ? "did not exit normally: it was killed or crashed" + where
-                               : "was ended by its parent, or called exec") +
+                               : "was ended by its parent, or handed over to another program") +
          job;
 }
 

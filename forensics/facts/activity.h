@@ -139,7 +139,8 @@ struct Activity {
   uint64_t last_unready_ns = 0;  // When a query last found the GPU busy.
   uint64_t stall_seen_ns = 0;    // When a watcher outside the process last found it stalled.
   bool is_gone = false;          // Someone on its node has seen that the process no longer runs.
-  bool is_let_go = false;        // It has called exec, or it is a worker that its parent has ended.
+  bool is_dismissed = false;     // It is a worker, and its parent has told it to end.
+  bool is_let_go = false;        // It may vanish: it has obeyed that, or has called exec or daemon.
 
   bool has_computed() const;
   // Threads that are inside a call come first, followed by the most recently active threads.

@@ -32,6 +32,10 @@ const T* first_that(const std::vector<T>& list, Test test) {
   return found == list.end() ? nullptr : &*found;
 }
 
+bool is_still_requested(const Library* library) {
+  return library && library->state == LoadState::kRequested;
+}
+
 }  // namespace
 
 std::string command_line(const Process& process) {
@@ -58,7 +62,21 @@ void Facts::add(Fact fact) {
 #undef TFGUARD_STORE
 }
 
-void Facts::settle_open_nans() {
+bool Facts::has_open_questions() const {
+  return (open_nans && !open_nans->all.empty()) ||
+         std::ranges::any_of(expected_failures, [&](const ExpectedFailure& failure) {
+           return is_still_requested(library(failure.library));
+         });
+}
+
+void Facts::settle() {
+  for (ExpectedFailure& failure : std::exchange(expected_failures, {})) {
+    if (!is_still_requested(library(failure.library))) continue;
+    Library failed = *library(failure.library);
+    failed.state = LoadState::kFailed;
+    add(std::move(failed));
+    add(std::move(failure.unmet));
+  }
   for (OpenNan& nan : std::exchange(open_nans, {}).value_or(OpenNans()).all) {
     add(std::move(nan.call));
     add(std::move(nan.spread));
@@ -72,8 +90,9 @@ bool Facts::has_vanished() const {
 // Without an identity, the trace is from a release that could not tell a pool's worker from a
 // death.
 bool Facts::has_died_unseen() const {
-  return has_vanished() &&
-         ((process.identity && activity.has_computed()) || !activity.calls_in_flight().empty());
+  const bool is_inside_a_call = !activity.calls_in_flight().empty();
+  return has_vanished() && (process.identity ? is_inside_a_call || activity.has_computed()
+                                             : is_inside_a_call && !exit);
 }
 
 const Package* Facts::package(std::string_view name) const {

@@ -33,6 +33,7 @@ using One = T;
   X(Framework,         "framework",     std::optional, framework,          kInherited, kEssential) \
   X(Library,           "library",       std::vector,   libraries,          kInherited, kContext)   \
   X(UnmetDependencies, "shortage",      std::vector,   unmet_dependencies, kInherited, kError)     \
+  X(ExpectedFailure,   "expected_miss", std::vector,   expected_failures,  kForgotten, kProbe)     \
   X(Packages,          "packages",      std::optional, packages,           kInherited, kContext)   \
   X(XlaTools,          "xla_tools",     std::optional, xla_tools,          kInherited, kContext)   \
   X(Driver,            "driver",        One,           driver,             kInherited, kEssential) \
@@ -94,8 +95,10 @@ struct Facts {
   std::optional<Prediction> prediction;
 
   void add(Fact fact);
-  // Called once the process has ended, in whatever way. Its open NaNs become bad calls.
-  void settle_open_nans();
+  // Returns whether an end of the process would decide something: an open NaN or an open request.
+  bool has_open_questions() const;
+  // Decides those. Called once the process has ended, in whatever way.
+  void settle();
 
   bool has_ended() const { return ending || exit || activity.termination || activity.is_gone; }
   // Returns whether the process has ended without saying how, and not by its own or its parent's

@@ -154,6 +154,14 @@ struct UnmetDependencies {
 TFGUARD_FIELDS(UnmetDependencies, failed_file, loader_message, libraries, versions, symbols,
                library_path_now, provider, package)
 
+// The search model finds no file for a request. A job need not ask for the loader's answer, so this
+// stands if the process ends without one.
+struct ExpectedFailure {
+  uint32_t library = 0;
+  UnmetDependencies unmet;
+};
+TFGUARD_FIELDS(ExpectedFailure, library, unmet)
+
 struct Device {
   std::string name;
   Version compute_capability;

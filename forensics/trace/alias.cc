@@ -24,7 +24,7 @@ std::optional<std::string> read_private_key(const std::string& path) {
 }
 
 std::string key_bytes() {
-  const std::string fresh = read_file("/dev/urandom", sizeof(HashKey)).value_or("");
+  std::string fresh = read_file("/dev/urandom", sizeof(HashKey)).value_or("");
   if (fresh.size() != sizeof(HashKey))
     throw std::runtime_error("--redact needs random numbers, but /dev/urandom cannot be read");
   // The key lies beside the default folder of traces and not in it, because users send that folder.

@@ -87,13 +87,18 @@ struct alignas(4096) TraceHeader {
   uint64_t gpu_ns;
   uint64_t elapsed_ns;
   uint64_t captured_checks;
-  uint64_t stall_seen_ns;           // Only `tfguard run --stall` writes this.
-  uint64_t locked_inode;            // The process holds a lock on this file for as long as it runs.
-  uint64_t exec_ns;                 // When it last tried to become another program.
-  uint8_t is_ended_by_parent;       // Only the parent writes this.
+  uint64_t stall_seen_ns;  // Only `tfguard run --stall` writes this.
+  uint64_t locked_inode;   // The process holds a lock on this file for as long as it runs.
+  // Only a parent that tells this worker to end writes this: the time of the worker's latest work.
+  uint64_t dismissed_after_ns;
+  uint8_t has_handed_over;          // It has called exec or daemon, and that call has not returned.
   uint8_t is_gone;                  // Only another process on its node writes this.
   std::array<char, 38> stopped_on;  // As in Ending, for a process that could not record that fact.
 };
+
+inline uint64_t latest_work_ns(const std::array<RingHead, kRings>& heads) {
+  return std::ranges::max(heads, {}, &RingHead::last_work_ns).last_work_ns;
+}
 
 struct FunctionRecord {
   std::array<char, 76> name;

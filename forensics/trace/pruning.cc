@@ -179,15 +179,19 @@ void pack_what_was_left_large(std::vector<Candidate>& traces) {
 
 void make_room(const std::string& folder, uint64_t max_bytes, const Process& new_process) {
   const std::vector<std::string> paths = traces_in(folder);
-  if (paths.size() * sizeof(TraceImage) <= max_bytes) return;
+  uint64_t new_bytes = sizeof(TraceImage);
+  if ((paths.size() + 1) * new_bytes <= max_bytes) return;
   // A sample gets its share of the limit.
   const bool is_sample = paths.size() > kMaxReadAtStart;
-  if (is_sample) max_bytes = max_bytes / paths.size() * kMaxReadAtStart;
+  if (is_sample) {
+    max_bytes = max_bytes / paths.size() * kMaxReadAtStart;
+    new_bytes = new_bytes / paths.size() * kMaxReadAtStart;
+  }
   std::vector<Candidate> traces = files_at(is_sample ? sample_of(paths, new_process) : paths);
-  if (bytes_of(traces) <= max_bytes) return;
+  if (bytes_of(traces) + new_bytes <= max_bytes) return;
   traces = traces_among(std::move(traces));
   pack_what_was_left_large(traces);
-  const uint64_t total = bytes_of(traces);
+  const uint64_t total = bytes_of(traces) + new_bytes;
   if (total <= max_bytes) return;
 
   traces = deletable(std::move(traces), &new_process);

@@ -178,7 +178,7 @@ Trace interpret(const std::string& path, const StoredImage& stored) {
   trace.locked_inode = header.locked_inode;
   if (const auto& id = header.stopped_on; id.front() != '\0' && !trace.facts.ending)
     trace.facts.ending = {header.elapsed_ns, {id.data(), strnlen(id.data(), id.size())}};
-  if (trace.facts.has_ended()) trace.facts.settle_open_nans();
+  if (trace.facts.has_ended()) trace.facts.settle();
 
   const bool is_cut = stored.is_cut();
   if (trace.facts.process.pid == 0 && stored.is_damaged && !is_cut)
@@ -249,9 +249,13 @@ Activity read_activity(const TraceImage& image) {
   activity.termination = read_termination(image.header);
   read_progress(image, activity);
   activity.is_gone = image.header.is_gone != 0;
-  // After an exec that failed, the process may have gone on working.
-  activity.is_let_go =
-      image.header.is_ended_by_parent != 0 || image.header.exec_ns > activity.last_work_ns;
+  // A worker that works on has not obeyed, so its later death has another cause.
+  constexpr uint64_t kTimeToObeyNs = 500'000'000;
+  const TraceHeader& header = image.header;
+  activity.is_dismissed = header.dismissed_after_ns != 0;
+  activity.is_let_go = header.has_handed_over != 0 ||
+                       (activity.is_dismissed && latest_work_ns(header.ring_heads) <
+                                                     header.dismissed_after_ns + kTimeToObeyNs);
   return activity;
 }
 

@@ -276,13 +276,11 @@ void TraceWriter::mark_stopped_on(std::string_view finding) {
   finding.copy(image_.header.stopped_on.data(), image_.header.stopped_on.size());
 }
 
-void TraceWriter::mark_exec() { image_.header.exec_ns = recorder_.now_ns(); }
-
 void TraceWriter::mark_ending(EndedBy how, int code) {
   TraceHeader& header = image_.header;
   header.ending_code = code;
   std::atomic_ref(header.ended_by).store(how);
-  if (code == 0) return;
+  if (code == 0 || (how == EndedBy::kExit && header.dismissed_after_ns != 0)) return;
   header.has_findings = 1;
   header.is_free_of_errors = 0;
 }

@@ -64,34 +64,6 @@ FUNCTION dlopen
     jmp *%rax
 END dlopen
 
-// Some of these take a variable number of arguments, so the real function is reached by a jump.
-.irp name, execl, execle, execlp, execv, execve, execvp, execvpe, fexecve
-FUNCTION \name
-    endbr64
-    lea .Lname_of_\name(%rip), %r11
-    jmp tfguard_exec_body
-END \name
-    .pushsection .rodata
-.Lname_of_\name:
-    .asciz "\name"
-    .popsection
-.endr
-
-FUNCTION tfguard_exec_body, hidden
-    PUSH_FRAME
-    .irp register, rdi, rsi, rdx, rcx, r8, r9, rax, rax
-    push %\register
-    .endr
-    mov %r11, %rdi
-    call tfguard_before_exec
-    mov %rax, %r11
-    .irp register, rax, rax, r9, r8, rcx, rdx, rsi, rdi
-    pop %\register
-    .endr
-    POP_FRAME
-    jmp *%r11
-END tfguard_exec_body
-
 // tfguard_call_on_stack(data, function, top)
 FUNCTION tfguard_call_on_stack, hidden
     PUSH_FRAME

@@ -10,11 +10,14 @@ namespace tfguard {
 void on_abort(const void* caller) noexcept;
 // For _exit, _Exit and quick_exit. Returns the status to end with.
 int on_immediate_exit(int status, const void* caller) noexcept;
-void on_exec() noexcept;
-void on_sigterm_for(pid_t pid) noexcept;
+// For SIGTERM and SIGKILL, to a process or to the group that it leads.
+void on_order_to_end(pid_t pid) noexcept;
 
-// These are called around dup2, dup3 and freopen, if those replace descriptor 2.
-void before_replacing_stderr() noexcept;
-void after_replacing_stderr() noexcept;
+// Called before exec and daemon, which let another program or process go on, and again if they
+// return.
+void on_handover(bool is_under_way) noexcept;
+
+// Called after dup2, dup3 or freopen has replaced descriptor 2.
+void on_new_stderr() noexcept;
 
 }  // namespace tfguard

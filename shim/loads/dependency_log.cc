@@ -21,20 +21,18 @@ bool will_be_retried(const UnmetDependencies& unmet) {
 
 }  // namespace
 
-void DependencyLog::note_not_found(Survey& survey, const Library& library,
-                                   const Requesters& requesters) {
+std::optional<UnmetDependencies> DependencyLog::if_not_found(Survey& survey, const Library& library,
+                                                             const Requesters& requesters) const {
   const Facts& facts = session_.facts();
   const Framework* framework = facts.framework ? &*facts.framework : nullptr;
-  // TensorFlow opens its libraries one at a time. Use the search model to record all the missing
+  // TensorFlow opens its libraries one at a time. Use the search model to find all the missing
   // ones now.
   if (framework &&
       std::count(framework->needs.begin(), framework->needs.end(), library.name) != 0) {
-    if (framework->holds(library.requested_by) && !facts.unmet_dependencies_of("")) {
-      session_.record(find_unmet_needs(survey, *framework, requesters, objects_.sonames()));
-    }
-    return;
+    if (!framework->holds(library.requested_by) || facts.unmet_dependencies_of("")) return {};
+    return find_unmet_needs(survey, *framework, requesters, objects_.sonames());
   }
-  if (has_any(library.name, {"/"}) || facts.unmet_dependencies_of(library.name)) return;
+  if (has_any(library.name, {"/"}) || facts.unmet_dependencies_of(library.name)) return {};
   UnmetDependencies unmet;
   unmet.failed_file = library.name;
   unmet.libraries = {survey.missing(library)};
@@ -43,8 +41,9 @@ void DependencyLog::note_not_found(Survey& survey, const Library& library,
   // The driver and cuDNN's sub-libraries are always recorded.
   if (!framework || !unmet.libraries.front().elsewhere.empty() ||
       library.family() == Family::kDriver || library.family() == Family::kCudnnPart) {
-    session_.record(unmet);
+    return unmet;
   }
+  return {};
 }
 
 void DependencyLog::note_failed_load(Survey& survey, const std::string& file,

@@ -12,8 +12,9 @@ class DependencyLog {
   DependencyLog(Session& session, const ObjectList& objects)
       : session_(session), objects_(objects) {}
 
-  // Call this when the loader found no file with the requested name.
-  void note_not_found(Survey& survey, const Library& library, const Requesters& requesters);
+  // Returns what to record if the loader finds no file with the requested name.
+  std::optional<UnmetDependencies> if_not_found(Survey& survey, const Library& library,
+                                                const Requesters& requesters) const;
   // Call this when the file exists but could not be loaded.
   void note_failed_load(Survey& survey, const std::string& file,
                         const std::vector<Dependency>& dependencies, const std::string& message);

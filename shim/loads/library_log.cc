@@ -110,11 +110,17 @@ bool LibraryLog::note_request(const DlopenRequest& request) {
     return true;
   }
 
-  const Library wanted = survey().unloaded(request.name, requesters_of(request));
+  Survey files = survey();
+  const Requesters requesters = requesters_of(request);
+  const Library wanted = files.unloaded(request.name, requesters);
   const bool is_loaded = note_if_loaded(wanted, would_be_reused);
   if (!is_loaded && !was_asked && !is_early_try(wanted)) {
     // Record the request before the load, because a truncated library kills the loader with SIGBUS.
-    publish(wanted);
+    const uint32_t id = publish(wanted);
+    if (wanted.damaged_file.empty() && wanted.other_copies.empty()) {
+      if (const auto unmet = dependency_log_.if_not_found(files, wanted, requesters))
+        session_.record(ExpectedFailure{id, *unmet});
+    }
     if (wanted.damaged_file.empty() && !wanted.other_copies.empty()) {
       note_damaged_dependencies(wanted.other_copies.front().found_at.path);
       if (wanted.family() == Family::kDriver)
@@ -201,7 +207,8 @@ void LibraryLog::note_nothing_loaded(const DlopenRequest& request, const std::st
   library.loader_message = message;
   publish(library);
   if (library.other_copies.empty() && library.damaged_file.empty()) {
-    dependency_log_.note_not_found(files, library, requesters);
+    if (const auto unmet = dependency_log_.if_not_found(files, library, requesters))
+      session_.record(*unmet);
   } else {
     note_failure(request, message);
   }

@@ -22,6 +22,8 @@ class NoSignals {
   sigset_t previous_{};
 };
 
+constexpr std::chrono::seconds kTimeToDie(3);
+
 // How a process is about to end.
 struct Fate {
   int status = 0;

@@ -134,7 +134,7 @@ std::vector<Fact> FactStore::inherited_by_child() const {
 void FactStore::note_end() {
   has_ended_ = true;
   facts_.activity = read_activity(trace_.image());
-  facts_.settle_open_nans();
+  facts_.settle();
 }
 
 }  // namespace tfguard

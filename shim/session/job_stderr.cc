@@ -6,9 +6,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include <climits>
-#include <tuple>
-#include <utility>
+#include <array>
 
 #include "base/process_status.h"
 #include "shim/interpose/process_events.h"
@@ -17,7 +15,6 @@
 namespace tfguard {
 namespace {
 
-constinit std::array<char, PATH_MAX> original_path{};
 // What the job has made its stderr on purpose. A child of vfork shares this memory, so children use
 // the second place.
 constinit std::array<std::optional<FileIdentity>, 2> chosen{};
@@ -45,12 +42,7 @@ int descriptor_of(const FileIdentity& file) {
 
 }  // namespace
 
-void before_replacing_stderr() noexcept {
-  if (original_path.front() == '\0' && FileIdentity::of(STDERR_FILENO) == start_up_stderr())
-    std::ignore = readlink("/proc/self/fd/2", original_path.data(), original_path.size() - 1);
-}
-
-void after_replacing_stderr() noexcept {
+void on_new_stderr() noexcept {
   chosen[getpid() == start_up_pid() ? 0 : 1] = FileIdentity::of(STDERR_FILENO);
 }
 
@@ -83,7 +75,7 @@ bool is_nowhere(int descriptor) {
 FileDescriptor reopen_original_stderr() {
   const std::optional<FileIdentity> original = start_up_stderr();
   const std::array<char, 32> of_parent = proc_path(getppid(), "fd/2");
-  for (const char* path : {std::as_const(original_path).data(), of_parent.data()}) {
+  for (const char* path : {start_up_stderr_path(), of_parent.data()}) {
     struct stat status {};
     if (!original || stat(path, &status) != 0 || status.st_dev != original->device ||
         status.st_ino != original->inode)

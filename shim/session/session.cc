@@ -127,10 +127,7 @@ TraceWriter& Session::trace() {
 
   reported_trace_problem_ = false;
 
-  if (folder_.is_default) {
-    const uint64_t own_bytes = std::min<uint64_t>(settings_.keep_bytes, sizeof(TraceImage));
-    make_room(folder_.path, settings_.keep_bytes - own_bytes, process);
-  }
+  if (folder_.is_default) make_room(folder_.path, settings_.keep_bytes, process);
   trace_ = new TraceWriter(make_own_part_of(folder_.path), process, environment);
   const bool is_forked_child = store_ != nullptr;
   store_ = std::make_unique<FactStore>(*trace_, process);
@@ -201,9 +198,9 @@ std::vector<Finding> Session::judge() {
 // A process that ends in a signal handler cannot apply the rules, so the answer must be ready.
 void Session::look_ahead(const std::vector<Finding>& findings) {
   std::optional<Findings> settled;
-  if (facts().open_nans && !facts().open_nans->all.empty()) {
+  if (facts().has_open_questions()) {
     Facts ended = facts();
-    ended.settle_open_nans();
+    ended.settle();
     settled = find_all(ended);
   }
   const Findings& last = settled ? *settled : findings;

@@ -3,6 +3,7 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -26,6 +27,7 @@ constinit size_t storage_used = 0;
 constinit std::string_view environment_block;
 constinit std::string_view command_block;
 constinit std::optional<FileIdentity> stderr_identity;
+constinit const char* stderr_path = "";
 constinit pid_t first_pid = 0;
 
 char* reserve(size_t bytes) {
@@ -47,6 +49,12 @@ std::string_view copy_strings(char** strings, size_t most_bytes) {
   return {block, bytes};
 }
 
+void remember_stderr_path() {
+  constexpr size_t kLongestPath = 1024;
+  char* const path = reserve(kLongestPath + 1);
+  if (path && readlink("/proc/self/fd/2", path, kLongestPath) > 0) stderr_path = path;
+}
+
 std::vector<std::string> strings_in(std::string_view block) {
   if (block.ends_with('\0')) block.remove_suffix(1);
   return split(block, std::string_view("\0", 1));
@@ -61,6 +69,7 @@ void remember_start_up() {
   const int saved_errno = errno;
   environment_block = copy_strings(environ, SIZE_MAX);
   stderr_identity = FileIdentity::of(STDERR_FILENO);
+  if (stderr_identity && stderr_identity->has_path) remember_stderr_path();
   first_pid = getpid();
   errno = saved_errno;
 }
@@ -81,11 +90,17 @@ std::optional<FileIdentity> FileIdentity::of(int descriptor) {
   struct stat status {};
   if (fstat(descriptor, &status) != 0) return std::nullopt;
   FileIdentity identity{status.st_dev, status.st_ino};
+  // Of the devices, only a terminal is worth finding again.
+  constexpr unsigned kPseudoTerminals = 136;
+  identity.has_path = S_ISREG(status.st_mode) ||
+                      (S_ISCHR(status.st_mode) && major(status.st_rdev) == kPseudoTerminals);
   if (S_ISREG(status.st_mode)) ioctl(descriptor, FS_IOC_GETVERSION, &identity.generation);
   return identity;
 }
 
 std::optional<FileIdentity> start_up_stderr() { return stderr_identity; }
+
+const char* start_up_stderr_path() { return stderr_path; }
 
 pid_t start_up_pid() { return first_pid; }
 

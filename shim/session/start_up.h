@@ -22,6 +22,7 @@ struct FileIdentity {
   dev_t device = 0;
   ino_t inode = 0;
   long generation = 0;  // Distinguishes a new file from a deleted file with the same inode number.
+  bool has_path = false;
 
   // Returns nullopt if the descriptor is closed.
   static std::optional<FileIdentity> of(int descriptor);
@@ -29,6 +30,8 @@ struct FileIdentity {
 };
 
 std::optional<FileIdentity> start_up_stderr();
+// Returns an empty string unless it was a file or a terminal.
+const char* start_up_stderr_path();
 // In a forked child, this is the pid of an ancestor.
 pid_t start_up_pid();
 

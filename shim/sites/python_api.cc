@@ -121,6 +121,15 @@ PyRef PyRef::attribute_of(PyObject* object, const char* name) {
   return PyRef(key ? python_api.PyObject_GenericGetAttr(object, key.get()) : nullptr);
 }
 
+PyRef PyRef::member(const char* name) const {
+  const PyRef key(object_ ? python_api.Py_BuildValue("s", name) : nullptr);
+  if (!key) return PyRef(nullptr);
+  const PyRef type(python_api.PyObject_Type(object_));
+  const PyRef in_class = borrowed(python_api._PyType_Lookup(type.get(), key.get()));
+  const std::string kind = in_class.native_type();
+  return in_class && (kind.empty() || kind == "property") ? PyRef(nullptr) : attribute(name);
+}
+
 PyRef PyRef::item_of(PyObject* sequence, ssize_t index) {
   return PyRef(sequence ? python_api.PySequence_GetItem(sequence, index) : nullptr);
 }

@@ -35,6 +35,7 @@ struct PyMethodDef {
   X(PyErr_Fetch, void(PyObject**, PyObject**, PyObject**)) \
   X(PyErr_Clear, void()) \
   X(PyErr_Restore, void(PyObject*, PyObject*, PyObject*)) \
+  X(PyEval_GetBuiltins, PyObject*()) \
   X(PyEval_GetFrame, PyObject*()) \
   X(PyEval_RestoreThread, void(void*)) \
   X(PyEval_SaveThread, void*()) \
@@ -51,14 +52,15 @@ struct PyMethodDef {
   X(PyObject_SetAttrString, int(PyObject*, const char*, PyObject*)) \
   X(PyObject_Str, PyObject*(PyObject*)) \
   X(PyObject_Type, PyObject*(PyObject*)) \
-  X(PyRun_SimpleStringFlags, int(const char*, void*)) \
+  X(PyRun_StringFlags, PyObject*(const char*, int, PyObject*, PyObject*, void*)) \
   X(PySequence_GetItem, PyObject*(PyObject*, ssize_t)) \
   X(PySys_GetObject, PyObject*(const char*)) \
   X(PySys_SetObject, int(const char*, PyObject*)) \
   X(Py_AddPendingCall, int(int (*)(void*), void*)) \
   X(Py_BuildValue, PyObject*(const char*, ...)) \
   X(Py_DecRef, void(PyObject*)) \
-  X(Py_IsInitialized, int())
+  X(Py_IsInitialized, int()) \
+  X(_PyType_Lookup, PyObject*(PyObject*, PyObject*))
 
 // Python 2 has the first of these, Python 3 the next two, and the last two came with 3.10.
 #define TFGUARD_OPTIONAL_PYTHON_FUNCTIONS(X) \
@@ -111,6 +113,8 @@ class PyRef {
 
   static PyRef attribute_of(PyObject* object, const char* name);
   PyRef attribute(const char* name) const { return attribute_of(object_, name); }
+  // Like `attribute`, but gives null for a property, which would run code. It is slower.
+  PyRef member(const char* name) const;
   static PyRef item_of(PyObject* sequence, ssize_t index);
   PyRef item(ssize_t index) const { return item_of(object_, index); }
   // Returns -1 unless the object is an integer.

@@ -27,36 +27,64 @@ std::string type_name_of(const PyRef& object) {
   return PyRef(python()->PyObject_Type(object.get())).attribute("__name__").as_text();
 }
 
-// Returns whether str() of the exception runs only Python's own code. That code prints the
-// arguments, and these members.
-bool is_plain(const PyRef& exception, const PyRef& arguments) {
-  if (exception.attribute("__str__").native_type() != "method-wrapper") return false;
-  for (ssize_t i = 0; const PyRef argument = arguments.item(i); ++i) {
-    if (!argument.is_scalar()) return false;
+constexpr int kMaxNesting = 4;
+
+// Returns whether printing the object runs only native code, such as Python's or numpy's.
+bool is_plain(const PyRef& object, int depth = 0) {
+  constexpr std::string_view kNumbers[] = {"float16", "float32", "float64", "int32", "int64"};
+  const std::string type = object.native_type();
+  if (object.is_scalar() || std::ranges::count(kNumbers, type) != 0) return true;
+  if (depth == kMaxNesting) return false;
+  if (type == "dict") {
+    PyObject* key = nullptr;
+    PyObject* value = nullptr;
+    for (ssize_t at = 0; python()->PyDict_Next(object.get(), &at, &key, &value) != 0;) {
+      if (!is_plain(PyRef::borrowed(key), depth + 1) ||
+          !is_plain(PyRef::borrowed(value), depth + 1))
+        return false;
+    }
+    return true;
   }
-  return std::ranges::all_of(std::array{"filename", "filename2", "strerror", "msg", "reason"},
-                             [&](const char* name) {
-                               const PyRef member = exception.attribute(name);
-                               return !member || member.is_scalar();
-                             });
+  // Size is PyTorch's kind of tuple.
+  if (type != "tuple" && type != "list" && type != "Size") return false;
+  for (ssize_t i = 0; const PyRef item = object.item(i); ++i) {
+    if (!is_plain(item, depth + 1)) return false;
+  }
+  return true;
+}
+
+// Python's own exceptions print their arguments, and these members.
+bool prints_plainly(const PyRef& exception) {
+  return exception.member("__str__").native_type() == "method-wrapper" &&
+         std::ranges::all_of(
+             std::array{"args", "filename", "filename2", "strerror", "msg", "reason"},
+             [&](const char* name) {
+               const PyRef member = exception.member(name);
+               return !member || is_plain(member);
+             });
+}
+
+std::string stand_in_for(const PyRef& object) {
+  if (is_plain(object)) return object.converted_to_text();
+  const std::string type = type_name_of(object);
+  // A path keeps its text once Python has printed it.
+  const std::string text =
+      (type == "PosixPath" ? object.member("_str").as_text() : object.as_text());
+  return text.empty() ? "<" + type + ">" : text;
 }
 
 // A __str__ of the job's could print or change something, so it is never called again.
 std::string message_of(const PyRef& exception, int depth = 0) {
-  constexpr int kMaxDepth = 4;
-  const PyRef arguments = exception.attribute("args");
+  const PyRef arguments = exception.member("args");
   if (arguments.native_type() != "tuple") return "";
   // TensorFlow's errors keep their text here.
-  const PyRef members = exception.attribute("__dict__");
-  if (const PyRef message = PyRef::borrowed(
-          members ? python()->PyDict_GetItemString(members.get(), "_message") : nullptr))
-    return message.as_text();
-  if (is_plain(exception, arguments)) return exception.converted_to_text();
+  if (const PyRef message = exception.member("_message")) return message.as_text();
+  if (prints_plainly(exception)) return exception.converted_to_text();
   std::string message;
   for (ssize_t i = 0; const PyRef argument = arguments.item(i); ++i) {
-    std::string text = argument.as_text();
-    if (argument.is_exception() && depth < kMaxDepth) text = message_of(argument, depth + 1);
-    message += (i == 0 ? "" : ", ") + (text.empty() ? "<" + type_name_of(argument) + ">" : text);
+    message += i == 0 ? "" : ", ";
+    message += argument.is_exception() && depth < kMaxNesting ? message_of(argument, depth + 1)
+                                                              : stand_in_for(argument);
   }
   return message;
 }
@@ -99,8 +127,8 @@ Topic topic_of_chain(PyObject* exception) {
   for (int i = 0; i < kLongestChain && link.is_exception(); ++i) {
     const Topic topic = topic_of(type_name_of(link), message_of(link));
     if (topic != Topic::kOther) return topic;
-    PyRef cause = link.attribute("__cause__");
-    link = cause.is_exception() ? std::move(cause) : link.attribute("__context__");
+    PyRef cause = link.member("__cause__");
+    link = cause.is_exception() ? std::move(cause) : link.member("__context__");
   }
   return Topic::kOther;
 }

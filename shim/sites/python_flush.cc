@@ -4,37 +4,77 @@
 #include "shim/sites/python_flush.h"
 
 #include <pthread.h>
+#include <unistd.h>
 
+#include "shim/session/start_up.h"
 #include "shim/sites/python_api.h"
 
 namespace tfguard {
 namespace {
 
-// Python's own file types come first, because a wrapper may block. Each wrapper then feeds a file
-// that may need a second flush. Python 2's files are C's streams.
+// Whatever can be slow or can block comes late. Python 2's files are C's streams.
 constexpr const char* kFlush = R"(
-def tfguard_flush():
-    import _io, gc, sys
-    sys.settrace(None)
-    gc.disable()
-    getattr(gc, "unfreeze", gc.disable)()
-    files = [one for one in gc.get_objects() if issubclass(type(one), _io._IOBase)]
-    plain = [one for one in files if type(one).__module__ == "_io"]
-    plain.sort(key=lambda one: type(one) is not _io.TextIOWrapper)
-    for one in plain + [sys.stdout, sys.stderr] + files + plain:
+import _io, gc, itertools, os, stat, sys
+sys.settrace(None)
+gc.disable()
+
+def each(action, things):
+    for thing in things:
         try:
-            if not issubclass(type(one), _io._IOBase) or one.writable():
-                one.flush()
+            action(thing)
         except BaseException:
             pass
-tfguard_flush()
+
+# multiprocessing would leave its workers running, and a pool would wait for this one for ever.
+def end_family(processes):
+    each(lambda worker: worker.terminate(), processes.active_children())
+    if "PoolWorker" in processes.current_process().name:
+        parent = processes.current_process()._parent_pid
+        with open("/proc/%d/status" % parent) as status:
+            caught = int(status.read().split("SigCgt:")[1].split()[0], 16)
+        os.kill(parent, 2 if caught & 2 and sys.version_info[0] > 2 else 15)
+
+# What a forked child has inherited, its parent will write.
+def is_inherited(number):
+    path = "/proc/%d/fd/%d" % (os.getppid(), number)
+    return is_forked and os.path.exists(path) and os.path.samestat(os.stat(path), os.fstat(number))
+
+def sort_in(file):
+    if file.writable() and not is_inherited(file.fileno()):
+        is_regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+        (files if is_regular else pipes).append(file)
+
+def is_plain(file):
+    return type(file).__module__ == "_io"
+
+def flush(file):
+    file.flush()
+
+each(flush, [sys.__stdout__, sys.__stderr__])
+kinds = [_io._IOBase]
+for kind in kinds:
+    kinds.extend(type.__subclasses__(kind))
+getattr(gc, "unfreeze", gc.disable)()
+everything = gc.get_objects()
+files, pipes = [], []
+each(sort_in, itertools.compress(everything, map(set(kinds).__contains__, map(type, everything))))
+each(flush, filter(is_plain, files))
+# A compressed file is whole only once it is closed.
+each(lambda file: is_plain(file) or file.close(), files)
+each(flush, files)
+each(end_family, [sys.modules.get("multiprocessing.process")])
+each(flush, [sys.stdout, sys.stderr] + pipes)
 )";
 
 // It keeps the GIL, so that the job's Python goes no further.
 void* take_gil_and_flush(void* /*unused*/) {
-  python()->PyGILState_Ensure();
-  python()->PyErr_Clear();
-  python()->PyRun_SimpleStringFlags(kFlush, nullptr);
+  constexpr int kAsAFile = 257;
+  const PythonApi& api = *python();
+  api.PyGILState_Ensure();
+  api.PyErr_Clear();
+  if (PyObject* const names = api.Py_BuildValue("{sOsi}", "__builtins__", api.PyEval_GetBuiltins(),
+                                                "is_forked", getpid() != start_up_pid()))
+    api.PyRun_StringFlags(kFlush, kAsAFile, names, names, nullptr);
   return nullptr;
 }
 

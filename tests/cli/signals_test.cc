@@ -40,6 +40,8 @@ def to_run(number): os.kill(run.pid, number)
 def to_group(number): os.killpg(run.pid, number)
 def to_each(number):
     for pid in [run.pid] + children(): os.kill(pid, number)
+def by_many_senders(number):
+    for pid in [run.pid] + children(): subprocess.run(["sh", "-c", f"kill -{number} {pid}"])
 def as_timeout_does(number): to_run(number); to_group(number)
 def finish():
     time.sleep(0.1)
@@ -59,7 +61,8 @@ class Signals : public PythonTest {
 
 TEST_F(Signals, EachArrivesOnceWhoeverItIsSentTo) {
   for (const char* job : {"stays", "leaves"}) {
-    for (const char* send : {"to_run", "to_group", "to_each", "as_timeout_does"}) {
+    for (const char* send :
+         {"to_run", "to_group", "to_each", "by_many_senders", "as_timeout_does"}) {
       EXPECT_EQ(scheduled(fmt::format("start(JOB, '{}')\n"
                                       "for number in 1, 2, 10, 15, 24, 28:\n"
                                       "    {}(number); time.sleep(0.02)\nfinish()",
@@ -73,6 +76,47 @@ TEST_F(Signals, EachArrivesOnceWhoeverItIsSentTo) {
 TEST_F(Signals, ALaterOneForRunAloneIsNotTakenForTheGroups) {
   EXPECT_EQ(scheduled("start()\nto_group(15)\ntime.sleep(1)\nto_run(15)\nfinish()"),
             "15 15 status 0\n");
+}
+
+TEST_F(Signals, TwoInQuickSuccessionAreTwo) {
+  EXPECT_EQ(scheduled("start()\nto_run(2)\ntime.sleep(0.2)\nto_run(2)\nfinish()"),
+            "2 2 status 0\n");
+}
+
+TEST_F(Signals, OneThatTheJobSendsToItsParentReachesTheLauncher) {
+  EXPECT_EQ(scheduled(R"(
+signal.pthread_sigmask(signal.SIG_BLOCK, [10])
+subprocess.run([os.environ["CLI"], "run", "sh", "-c", "kill -USR1 $PPID"])
+print(*map(int, signal.sigpending()))
+)"),
+            "10\n");
+}
+
+TEST_F(Signals, AJobThatLeadsAGroupOfItsOwnGetsTheTerminalAndItsWorkersTheSignal) {
+  EXPECT_EQ(scheduled(R"py(
+import pty
+signal.alarm(60)
+pid, terminal = pty.fork()
+if pid == 0: os.execvp("bash", ["bash", "-mc", '"$@"; echo "gave $?"', "-",
+    os.environ["CLI"], "run", sys.executable, "-c", "import os; os.setpgrp(); print('got', input())"])
+os.write(terminal, b"typed\n")
+shown = b""
+while b"gave" not in shown or not shown.endswith(b"\n"): shown += os.read(terminal, 999)
+print(*shown.decode().split()[-4:])
+start("import os, time; os.setpgrp(); os.fork() and print(os.getpid(), flush=True); time.sleep(600)")
+to_group(15)
+print(repr(run.stdout.read()), run.wait())
+)py"),
+            "got typed gave 0\n'' -15\n");
+}
+
+TEST_F(Signals, RunEndsWithTheJobThoughNobodyReadsItsReport) {
+  EXPECT_EQ(scheduled(R"py(
+run = subprocess.Popen([os.environ["CLI"], "run", sys.executable, "-c",
+    "import os, standin; os.write(2, bytes(65536)); standin.Gpu()"], stderr=subprocess.PIPE)
+print(run.wait(60))
+)py"),
+            "0\n");
 }
 
 constexpr const char* kSleeper =

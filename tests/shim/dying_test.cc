@@ -106,6 +106,19 @@ TEST_F(Dying, EveryNameOfExitIsSeen) {
   }
 }
 
+TEST_F(Dying, ACrashInALibrarysDestructorIsNotTakenForAnExit) {
+  write("last.cc", "struct Last { ~Last() { __builtin_trap(); } } last;");
+  run_unguarded({COMPILER, "-shared", "-fPIC", "last.cc", "-o", "last.so"});
+  for (const char* preload : {"", "./last.so"}) {
+    env["LD_PRELOAD"] = preload;
+    const Outcome outcome =
+        run(script("import ctypes, standin\nctypes.CDLL('./last.so')\ngpu = standin.Gpu()\n"
+                   "gpu.multiply(gpu.filled(1), gpu.filled(1)); gpu.wait()"));
+    EXPECT_EQ(outcome.status, 128 + SIGILL);
+    EXPECT_THAT(complaints(), ElementsAre("job-failed")) << preload;
+  }
+}
+
 const char* const kHealthyEndings[] = {"sys.exit(0)", "os._exit(0)", "ctypes.CDLL(None)._Exit(0)",
                                        "ctypes.CDLL(None).quick_exit(0)"};
 
@@ -163,8 +176,26 @@ TEST_F(Dying, SoItDoesForALoadThatTheJobNeverRetried) {
   }
 }
 
+JOB(fail_to_load_and_never_ask_why) {
+  sim::required(!dlopen("libcublas.so.99", RTLD_NOW), "a failure");
+  if (arguments[0] == "kill") raise(SIGKILL);
+  if (arguments[0] != "exit") end_by(arguments[0]);
+}
+
+TEST_F(Dying, ALoadFailsEvenIfTheJobNeverAsksWhy) {
+  env["LD_LIBRARY_PATH"] = "";
+  run(job("fail_to_load_and_never_ask_why", {"exit"}));
+  const Json at_exit = report()["findings"].at(0);
+  for (const char* how : {"_exit", "abort", "kill"}) {
+    run(job("fail_to_load_and_never_ask_why", {how}));
+    EXPECT_EQ(finding(at_exit["id"])["summary"], at_exit["summary"]) << how;
+    EXPECT_THAT(column(report()["libraries"], "state"), ElementsAre("failed")) << how;
+  }
+}
+
 constexpr const char* kWriter = R"(
 import gzip, os, threading, standin
+type = list = "names of the job's own"
 def train(keeps_gil=False):
     graph = standin.Graph()
     x = graph.gpu.filled(1)
@@ -184,22 +215,40 @@ TEST_F(Dying, FailOnKeepsWhatPythonHasPrintedAndWritten) {
     EXPECT_EQ(outcome.status, 86) << outcome.err;
     EXPECT_EQ(outcome.out, "1\n2\n3\n") << start;
     EXPECT_EQ(read_file(path("metrics")), "1\n2\n3\n") << start;
-    EXPECT_EQ(run_unguarded({"sh", "-c", "zcat < packed"}).out, "1\n2\n3\n") << start;
+    EXPECT_EQ(run_unguarded({"sh", "-c", "zcat < packed && echo whole"}).out, "1\n2\n3\nwhole\n")
+        << start;
   }
 }
 
 TEST_F(Dying, FailOnDoesNotWaitForEverForAFile) {
   env["TFGUARD_FAIL_ON"] = "error";
   const Outcome outcome = run(script(kWriter + std::string(R"(
-import io, time
-class Stuck(io.RawIOBase):
-    def writable(self): return True
-    def flush(self): time.sleep(600)
-stuck = Stuck()
+unread, full = os.pipe()
+os.write(full, bytes(65536))
+stuck = os.fdopen(full, "w")
+stuck.write("more")
 train()
 )")));
   EXPECT_EQ(outcome.status, 86);
   EXPECT_EQ(outcome.out, "1\n2\n3\n");
+  EXPECT_EQ(read_file(path("metrics")), "1\n2\n3\n");
+}
+
+// `cat` ends only once no process of the job is left.
+TEST_F(Dying, FailOnLeavesNoWorkerOrPoolWaitingAndRepeatsNothing) {
+  env["TFGUARD_FAIL_ON"] = "error";
+  for (const char* rest :
+       {"with multiprocessing.Pool(2) as pool: pool.apply(train)",
+        "multiprocessing.Process(target=time.sleep, args=[600], daemon=True).start()\ntrain()"}) {
+    script(
+        kWriter +
+        std::string("import multiprocessing, time\nown = open('own', 'w')\nown.write('once')\n") +
+        rest);
+    EXPECT_EQ(run({"timeout", "60", "sh", "-c", interpreter + " train.py | cat"}).status, 0)
+        << rest;
+    EXPECT_EQ(read_file(path("metrics")), "1\n2\n3\n") << rest;
+    EXPECT_EQ(read_file(path("own")), "once") << rest;
+  }
 }
 
 TEST_F(Dying, TheLastWordsHoldNoControlCode) {

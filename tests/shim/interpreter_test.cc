@@ -67,11 +67,13 @@ sys.excepthook = lambda *_: None
 def tell(*_): print("ran"); return "text"
 class Batch: __str__ = __repr__ = __getattr__ = tell
 class Name(str): __str__ = __repr__ = tell
-class Odd(Exception): __getattr__ = tell; _message = property(tell)
+class Odd(Exception): __getattr__ = tell; _message = msg = __cause__ = property(tell)
 raise )";
   for (const auto& [exception, message] :
        {std::pair{"ValueError(Batch())", "<Batch>"},
         {"ValueError('row', 7, [Batch()])", "row, 7, <list>"},
+        {"AssertionError((3, [4], {'a': None}))", "(3, [4], {'a': None})"},
+        {"OSError(str(path := __import__('pathlib').Path('/a/b')) and path)", "/a/b"},
         {"KeyError(Name('label'))", "label"},
         {"OSError(2, 'absent', Batch())", "2, absent"},
         {"OSError(2, 'absent', 'data.csv')", "[Errno 2] absent: 'data.csv'"},

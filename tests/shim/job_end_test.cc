@@ -90,7 +90,7 @@ TEST_F(JobEnd, ABadStatusIsAnErrorThatFailOnDoesNotChange) {
   }
 }
 
-// The session then starts before main, and the shim's destructor runs before its exit handler.
+// The session then starts before main.
 TEST_F(JobEnd, TheStatusIsKnownIfCudaIsLinked) {
   env["LD_PRELOAD"] = built("sim/driver-12.4/libcuda.so.1");
   EXPECT_THAT(run({"/bin/false"}).err, HasSubstr("job-failed: the job exited with status 1"));

@@ -97,9 +97,11 @@ TEST_F(LogOutput, ANotebooksPipeAndTheJobsOwnLogAreStderr) {
 
 TEST_F(LogOutput, AnErrorReachesTheOriginalStderrIfTheJobHasNone) {
   env["SIM_POISON"] = "nan";
-  // Only the job knows the file in the first script, and only its parent in the second.
-  for (const auto& [how, script] : {std::pair{"silenced", R"(exec "$@" 2>original)"},
-                                    {"closed", R"(exec 2>original; "$@"; true)"}}) {
+  // A file is found by its path, and a pipe through the parent.
+  for (const auto& [how, script] :
+       {std::pair{"silenced", R"(exec "$@" 2>original)"},
+        {"closed", R"(exec "$@" 2>original)"},
+        {"closed", R"({ "$@"; true; } 2>&1 >/dev/null | cat >original)"}}) {
     Words command = job("rearrange_descriptors", {how});
     command.insert(command.begin(), {"sh", "-c", script, "sh"});
     run(command);

@@ -89,13 +89,20 @@ TEST_F(Pruning, InALargeFolderEachStartReadsAFewTracesAndNoErrorIsLost) {
   EXPECT_THAT(traces(), Contains(HasSubstr("-failed")).Times(100));
 }
 
+TEST_F(Pruning, ALimitBelowTheSizeOfARunningTraceStillKeepsErrors) {
+  env["TFGUARD_KEEP"] = "1M";
+  const std::string failed = finish("1", error);
+  finish("2");
+  EXPECT_THAT(traces(), Contains(failed));
+}
+
 TEST_F(Pruning, AFolderOfNothingButErrorsHoldsItsLimitToo) {
-  env["TFGUARD_KEEP"] = "1600K";
+  env["TFGUARD_KEEP"] = "200K";
   const std::string failed = finish("1", error);
   for (int i = 0; i < 200; ++i)
     copy(failed, ".local/state/tfguard/" + std::to_string(i) + ".tfguard");
   for (int id = 2; id < 30; ++id) finish(std::to_string(id), error);
-  EXPECT_LT(traces().size() * file_size(traces().back()), (1600 - 1408 + 20) << 10);
+  EXPECT_LT(traces().size() * file_size(traces().back()), 220 << 10);
 }
 
 class TwoUsers : public JobTest {

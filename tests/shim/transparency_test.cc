@@ -415,11 +415,11 @@ TEST_F(Transparency, TheLibraryNeedsOnlyGlibcAndExportsOnlyItsHooks) {
   EXPECT_THAT(
       split(run_unguarded({"nm", "-D", "--defined-only", "--format=just-symbols", shim()}).out,
             "\n"),
-      testing::UnorderedElementsAre("__gmon_start__", "dladdr", "dladdr1", "dlerror", "dlopen",
-                                    "abort", "_exit", "_Exit", "quick_exit", "kill", "execl",
-                                    "execle", "execlp", "execv", "execve", "execvp", "execvpe",
-                                    "fexecve", "dup2", "dup3", "freopen", "freopen64",
-                                    "InitializeInjectionNvtx2", "__asan_default_options", ""));
+      testing::UnorderedElementsAre(
+          "__gmon_start__", "dladdr", "dladdr1", "dlerror", "dlopen", "abort", "_exit", "_Exit",
+          "quick_exit", "kill", "killpg", "daemon", "execl", "execle", "execlp", "execv", "execve",
+          "execvp", "execvpe", "fexecve", "dup2", "dup3", "freopen", "freopen64",
+          "InitializeInjectionNvtx2", "__asan_default_options", ""));
 }
 
 }  // namespace

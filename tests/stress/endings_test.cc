@@ -17,14 +17,16 @@ struct Way {
 };
 
 std::vector<Way> every_way() {
-  std::vector<Way> ways = {
-      {"pass", true},
-      {"os.execv('/bin/true', ['true'])", true},
-      {"libc.execlp(b'true', b'true', None)", true},
-      {"raise ValueError('bad label')", false},
-      {"os.abort()", false},
-      {"ctypes.string_at(0)", false},
-      {"libc.execl(b'/absent', None); gpu.wait(); ctypes.string_at(0)", false}};
+  std::vector<Way> ways = {{"pass", true},
+                           {"os.execv('/bin/true', ['true'])", true},
+                           {"libc.execlp(b'true', b'true', None)", true},
+                           {"raise ValueError('bad label')", false},
+                           {"libc.execle(b'/usr/bin/env', b'env', b'printenv', b'A', None, "
+                            "(ctypes.c_char_p * 2)(b'A=1'))",
+                            true},
+                           {"os.abort()", false},
+                           {"ctypes.string_at(0)", false},
+                           {"libc.execl(b'/absent', None); ctypes.string_at(0)", false}};
   for (const char* exit : {"sys.exit", "os._exit", "libc.exit", "libc._Exit", "libc.quick_exit"}) {
     for (const int status : {0, 3})
       ways.push_back({fmt::format("{}({})", exit, status), status == 0});
@@ -37,7 +39,7 @@ std::vector<Way> every_way() {
 
 // Its arguments are a role, the code that ends the process, and the number of steps before that.
 constexpr const char* kJob = R"(
-import ctypes, multiprocessing, os, resource, signal, sys, standin
+import ctypes, multiprocessing, os, resource, signal, sys, time, standin
 role, ending, steps = sys.argv[1:]
 libc = ctypes.CDLL(None)
 def die_of(number):
@@ -51,7 +53,7 @@ def train():
         gpu.wait()
         print("step", step, flush=True)
     print("still in a buffer")
-    exec(ending)
+    exec(ending, {**globals(), **locals()})
 if __name__ == "__main__" and role == "main": train()
 elif __name__ == "__main__":
     if "watched" in role: ctypes.CDLL("libcuda.so.1")
@@ -60,9 +62,11 @@ elif __name__ == "__main__":
     if "ends" in role:
         while not os.path.exists("ready"): worker.join(0.01)
         os.remove("ready")
-        worker.terminate()
+        if "group" in role: os.killpg(worker.pid, signal.SIGTERM)
+        else: worker.kill() if "kills" in role else worker.terminate()
     worker.join()
     print("the worker gave", worker.exitcode)
+    sys.exit("fails" in role)
 )";
 
 class Endings : public PythonTest {
@@ -108,11 +112,35 @@ TEST_F(Endings, OfTheMainProcess) { try_every_way({"main"}); }
 TEST_F(Endings, OfAWorker) { try_every_way(workers); }
 TEST_F(Endings, OfAStageOfAScript) { try_every_way({"stage"}); }
 
-constexpr const char* kWait = "open('ready', 'w').close(); signal.pause()";
+constexpr const char* kWait =
+    "signal.pthread_sigmask(signal.SIG_BLOCK, [15]); open('ready', 'w').close(); "
+    "signal.raise_signal(signal.sigwait([15])); signal.pthread_sigmask(signal.SIG_UNBLOCK, [15])";
 
 TEST_F(Endings, AWorkerThatItsParentTerminatesIsHealthy) {
   for (const std::string& worker : workers)
     expect_state(command_for(worker + " ends", kWait), "ok");
+}
+
+TEST_F(Endings, SoIsOneThatItKillsOrThatAnswersWithAStatus) {
+  expect_state(command_for("spawn ends kills", kWait), "ok");
+  expect_state(command_for("spawn ends group", std::string("os.setsid(); ") + kWait), "ok");
+  for (const char* answer : {"sys.exit(143)", "os._exit(15)", "libc._exit(15)"}) {
+    expect_state(command_for("fork ends",
+                             fmt::format("signal.signal(15, lambda *_: {}); {}", answer, kWait)),
+                 "ok");
+  }
+}
+
+TEST_F(Endings, OneThatWorksOnAndCrashesIsNot) {
+  expect_state(
+      command_for("fork ends", fmt::format("signal.signal(15, lambda *_: 0); {}; time.sleep(0.7); "
+                                           "gpu.wait(); ctypes.string_at(0)",
+                                           kWait)),
+      "failed");
+}
+
+TEST_F(Endings, NorIsOneWhoseParentThenFails) {
+  expect_state(command_for("spawn ends fails", kWait), "failed");
 }
 
 TEST_F(Endings, AJobThatItsWrapperTerminatesIsNot) {
