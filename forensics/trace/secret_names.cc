@@ -150,7 +150,9 @@ bool is_secret_in_url(std::string_view name) {
 std::optional<PasswordOption> password_option_of(std::string_view program) {
   constexpr std::string_view kJoined[] = {"mariadb",    "mariadb-dump", "mysql",
                                           "mysqladmin", "mysqldump",    "mysqlimport"};
-  constexpr std::string_view kOthers[] = {"mongodump", "mongorestore", "mongosh", "sshpass"};
+  // Docker, Podman and the Azure client have "login" as a command.
+  constexpr std::string_view kOthers[] = {"login", "mongodump", "mongorestore", "mongosh",
+                                          "sshpass"};
   if (is_among(program, kJoined)) return PasswordOption{"-p", true};
   if (is_among(program, kOthers)) return PasswordOption{"-p"};
   if (program == "redis-cli") return PasswordOption{"-a"};

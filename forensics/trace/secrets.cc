@@ -207,11 +207,15 @@ class Masker {
       // A script can take settings in pairs, as in DB.PASSWORD value.
       return is_option || find("._", 0) < end ? Joint::kAssignment : Joint::kSpace;
     }
-    // Python prints a command as ['--password', 'value'], and sets variables by ('NAME', 'value').
-    const bool is_listed =
-        is_quoted && is(at, ",") &&
-        (is_option || skip("ABCDEFGHIJKLMNOPQRSTUVWXYZ_", end - name.size()) == end);
-    if (is_listed || (is(at, "=:") && !(is(at + 1, "=:") && text_[at] == text_[at + 1]))) {
+    // Python prints a command as ['--password', 'value'], and a pair as ('name', 'value').
+    if (is_quoted && is(at, ",")) {
+      at = skip(" \t", at + 1);
+      const size_t start = end - name.size();
+      const bool is_variable = skip("ABCDEFGHIJKLMNOPQRSTUVWXYZ_", start) == end;
+      const bool starts_pair = is(start - (is(start - 2, "b") ? 3 : 2), "(");
+      return is_option || is_variable || starts_pair ? Joint::kAssignment : Joint::kSpace;
+    }
+    if (is(at, "=:") && !(is(at + 1, "=:") && text_[at] == text_[at + 1])) {
       // In "name= word", the value is empty.
       at = at == end && is(at, "=") ? at + 1 : skip(" \t", at + 1);
       return Joint::kAssignment;

@@ -69,7 +69,7 @@ class Privacy : public PythonTest {
   }
 
   Words diagnosis_in_both_forms(const std::string& traces = "traces") const {
-    const Words plain = diagnosis(traces);
+    Words plain = diagnosis(traces);
     EXPECT_EQ(diagnosis(traces, {"--redact"}), plain);
     return plain;
   }
