@@ -13,7 +13,7 @@ namespace {
 
 std::optional<ProcessStatus> read_status(const char* path) {
   const FileDescriptor file(open(path, O_RDONLY | O_CLOEXEC));
-  std::array<char, 512> buffer;
+  std::array<char, 768> buffer;
   const ssize_t bytes = file ? read(file.get(), buffer.data(), buffer.size()) : -1;
   if (bytes <= 0) return std::nullopt;
   // The second field is the name, which can hold any character.
@@ -27,6 +27,8 @@ std::optional<ProcessStatus> read_status(const char* path) {
     if (field == 4) take(status.parent);
     if (field == 20) take(status.threads);
     if (field == 22) take(status.start_ticks);
+    if (field == 33) take(status.ignored);
+    if (field == 34) take(status.caught);
   }
   return status;
 }
@@ -37,6 +39,19 @@ std::array<char, 32> proc_path(pid_t pid, const char* name) {
   std::array<char, 32> path{};
   fmt::format_to_n(path.data(), path.size() - 1, "/proc/{}/{}", pid, name);
   return path;
+}
+
+std::array<pid_t, 64> children_of(pid_t pid) {
+  std::array<char, 512> buffer{};
+  fmt::format_to(buffer.data(), "/proc/{0}/task/{0}/children", pid);
+  const FileDescriptor file(open(buffer.data(), O_RDONLY | O_CLOEXEC));
+  const char* at = buffer.data();
+  const char* const end = at + std::max<ssize_t>(read(file.get(), buffer.data(), buffer.size()), 0);
+  std::array<pid_t, 64> children{};
+  for (pid_t& child : children) {
+    if (at < end) at = std::from_chars(at, end, child).ptr + 1;
+  }
+  return children;
 }
 
 std::optional<ProcessStatus> ProcessStatus::of(pid_t pid) {

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/durations.h"
-#include "base/files.h"
+#include "base/process_status.h"
 
 namespace tfguard {
 namespace {
@@ -23,7 +23,11 @@ bool is_from_terminal_control(int signal) {
   return signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
 }
 
-FileDescriptor terminal() { return FileDescriptor(open("/dev/tty", O_RDWR | O_CLOEXEC)); }
+bool has_stopped_child(pid_t pid) {
+  return std::ranges::any_of(children_of(pid), [](pid_t child) {
+    return child != 0 && ProcessStatus::of(child).value_or(ProcessStatus()).state == 'T';
+  });
+}
 
 // Without tfguard, the job would have led our group, and so would never have left it.
 bool has_left_our_place(pid_t job) { return getpgrp() == getpid() && getpgid(job) == job; }
@@ -33,6 +37,7 @@ bool has_left_our_place(pid_t job) { return getpgrp() == getpid() && getpgid(job
 SignalRelay::SignalRelay(const std::vector<std::string>& command)
     : in_group_(SignalWitness::Group::kOurs, command),
       outside_group_(SignalWitness::Group::kItsOwn, command),
+      terminal_(open("/dev/tty", O_RDWR | O_CLOEXEC | O_NONBLOCK)),
       parent_(getppid()) {}
 
 // What has come so far may have come before the job existed.
@@ -72,6 +77,8 @@ bool SignalRelay::take_signal(Clock::time_point limit) {
 
 bool SignalRelay::wait_until(Clock::time_point limit) {
   if (held_.empty()) follow_stop();
+  // No signal says that a grandchild has stopped.
+  if (terminal_) limit = std::min(limit, Clock::now() + kSendersTime);
   take_signal(held_.empty() ? limit : std::min(limit, held_.front().due));
   const bool is_signalled =
       std::ranges::any_of(held_, [&](const Held& held) { return held.signal.si_pid != job_; });
@@ -98,28 +105,32 @@ void SignalRelay::pass_on(const Held& held) const {
                                   : kill(target, number);
 }
 
-// The shell waits for tfguard, so Ctrl-Z must stop tfguard too. But whoever stops only the job will
-// continue only the job.
+// The shell waits for tfguard, so the job's stop must stop tfguard too. But without a terminal,
+// whoever stops only the job will continue only the job.
 void SignalRelay::follow_stop() {
-  siginfo_t stop{};
   sigset_t pending;
   sigpending(&pending);
-  if (waitid(P_PID, job_, &stop, WSTOPPED | WNOHANG | WNOWAIT) != 0 || stop.si_pid == 0 ||
-      sigismember(&pending, SIGCONT) != 0)
-    return;
-  const bool wants_terminal =
-      (stop.si_status == SIGTTIN || stop.si_status == SIGTTOU) && has_left_our_place(job_);
-  if (wants_terminal && tcgetpgrp(terminal().get()) == getpgrp()) {
-    has_lent_terminal_ = tcsetpgrp(terminal().get(), job_) == 0;
+  if (sigismember(&pending, SIGCONT) != 0) return;
+  siginfo_t stop{};
+  waitid(P_PID, job_, &stop, WSTOPPED | WNOHANG | WNOWAIT);
+  const bool is_stopped = stop.si_pid != 0;
+  const bool is_in_front = tcgetpgrp(terminal_.get()) == getpgrp();
+  // `timeout` itself does not stop when its child wants the terminal.
+  const bool wants_terminal = !is_asked_to_stop_ && has_left_our_place(job_) &&
+                              (is_stopped ? stop.si_status == SIGTTIN || stop.si_status == SIGTTOU
+                                          : is_in_front && has_stopped_child(job_));
+  if (wants_terminal && is_in_front) {
+    has_lent_terminal_ = tcsetpgrp(terminal_.get(), job_) == 0;
     kill(-job_, SIGCONT);
-  } else if (std::exchange(is_asked_to_stop_, false) || wants_terminal || has_lent_terminal_) {
+  } else if (is_stopped && (std::exchange(is_asked_to_stop_, false) || wants_terminal ||
+                            is_in_front || has_lent_terminal_)) {
     take_terminal_back();
     take_default_action(is_from_terminal_control(stop.si_status) ? stop.si_status : SIGTSTP);
   }
 }
 
 void SignalRelay::take_terminal_back() {
-  if (std::exchange(has_lent_terminal_, false)) tcsetpgrp(terminal().get(), getpgrp());
+  if (std::exchange(has_lent_terminal_, false)) tcsetpgrp(terminal_.get(), getpgrp());
 }
 
 void SignalRelay::finish() {

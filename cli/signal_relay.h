@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "base/files.h"
 #include "cli/signal_witness.h"
 
 namespace tfguard {
@@ -36,6 +37,7 @@ class SignalRelay {
 
   SignalWitness in_group_;
   SignalWitness outside_group_;  // For a job that has left the group, as `timeout` does.
+  FileDescriptor terminal_;
   pid_t parent_;
   pid_t job_ = 0;
   std::deque<Held> held_;
