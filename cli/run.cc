@@ -144,10 +144,7 @@ void finish_traces(const std::vector<std::string>& paths, const ChildEnd& child)
       exit.is_own = has_our_pids(process) && process.pid == child.pid;
       // A process that outlives the command, perhaps on another host, is still writing.
       if (trace.is_closed || presence_of(trace) == Presence::kGone) add_to_trace(path, exit);
-      const std::optional<Termination>& end = trace.facts.activity.termination;
-      const bool is_healthy =
-          end && (end->status == 0 || (end->status && trace.facts.activity.is_dismissed));
-      if (is_healthy && !exit.is_own) {
+      if (trace.facts.activity.has_exited_well && !exit.is_own) {
         ended_well = path;
       } else {
         is_explained = true;

@@ -35,7 +35,7 @@ void close_session() {
 
 void at_exit(int status, void* /*unused*/) {
   const NoCancellation no_cancellation;
-  note_parents_exit(status);
+  note_parents_end({status});
   TraceWriter* const trace = Session::trace_of_dying_process();
   if (trace && !Session::must_stop()) {
     trace->mark_exit(status);
@@ -121,7 +121,7 @@ void record_signal(int signal, const void* caller) {
 void write_closing_words(const TraceWriter& trace, int status, Session::Outlook outlook) {
   const TraceHeader& header = trace.image().header;
   const bool has_failed =
-      status != 0 && header.dismissed_after_ns == 0 && !outlook.fatal && logs_failure();
+      status != 0 && !is_answer_to(header.dismissal, status) && !outlook.fatal && logs_failure();
   if (outlook.fatal) say(LogLevel::kError, kFailOnMessage, kFailOnStatus, name_of(*outlook.fatal));
   if (has_failed) say(LogLevel::kError, "error job-failed: the job exited with status {}", status);
   const bool has_error = outlook.error || has_failed;
@@ -165,10 +165,13 @@ void note_libraries_closing() {
     at_exit(0, nullptr);
 }
 
-void on_abort(const void* caller) noexcept { record_signal(SIGABRT, caller); }
+void on_abort(const void* caller) noexcept {
+  note_parents_end({0, SIGABRT});
+  record_signal(SIGABRT, caller);
+}
 
 int on_immediate_exit(int status, const void* caller) noexcept {
-  note_parents_exit(status);
+  note_parents_end({status});
   TraceWriter* const trace = Session::trace_of_dying_process();
   if (!trace) return status;
   if (Session::must_stop()) return kFailOnStatus;

@@ -13,7 +13,6 @@
 #include "forensics/trace/outside_updates.h"
 #include "shim/interpose/no_cancellation.h"
 #include "shim/interpose/process_events.h"
-#include "shim/session/deadline.h"
 #include "shim/session/session.h"
 
 namespace tfguard {
@@ -59,13 +58,9 @@ void for_each_line(const FileDescriptor& file, auto visit) {
   }
 }
 
-}  // namespace
-
 // The worker's maps show its files.
-// NOLINTNEXTLINE(bugprone-exception-escape): fmt throws only for a bad format.
-void on_order_to_end(pid_t pid) noexcept {
-  const NoCancellation no_cancellation;
-  if (!is_our_worker(pid)) return;
+void dismiss(pid_t pid, int signal) {
+  const bool may_go_on = ProcessStatus::of(pid).value_or(ProcessStatus()).survives(signal);
   std::array<char, 32> ending{};
   fmt::format_to(ending.data(), "-{}{}", pid, kTraceSuffix);
   const FileDescriptor maps(open(proc_path(pid, "maps").data(), O_RDONLY | O_CLOEXEC));
@@ -75,20 +70,47 @@ void on_order_to_end(pid_t pid) noexcept {
     if (path == std::string_view::npos || line.find(" ---s ") > path ||
         !line.ends_with(ending.data()))
       return;
-    mark_dismissed(&line[path], true);
+    mark_dismissal(&line[path], may_go_on ? Dismissal::kAsked : Dismissal::kEnded);
     std::memcpy(latest_files[files++ % latest_files.size()].data(), &line[path],
                 line.size() - path + 1);
     latest_parent = getpid();
   });
 }
 
+// A handler often saves a checkpoint, and then sends its process the signal again.
+void obey(int signal) {
+  TraceWriter* const trace = Session::trace_of_dying_process();
+  if (!trace || trace->image().header.dismissal != Dismissal::kAsked ||
+      ProcessStatus::of_this_process().value_or(ProcessStatus()).survives(signal))
+    return;
+  const Deadline deadline(kTimeToDie, {0, signal});
+  trace->mark_obedience();
+  trace->try_to_save();
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(bugprone-exception-escape): fmt throws only for a bad format.
+void on_order_to_end(pid_t target, int signal) noexcept {
+  const NoCancellation no_cancellation;
+  const pid_t pid = std::abs(target);
+  if (pid == getpid()) return obey(signal);
+  if (!is_our_worker(pid)) return;
+  dismiss(pid, signal);
+  if (target > 0) return;
+  for (const pid_t child : children_of(pid)) {
+    if (child != 0 && getpgid(child) == pid) dismiss(child, signal);
+  }
+}
+
 bool has_ended_a_worker() { return latest_parent != 0 && latest_parent == getpid(); }
 
-void note_parents_exit(int status) noexcept {
-  if ((status & 0xff) == 0 || !has_ended_a_worker() || Session::trace_of_dying_process()) return;
+void note_parents_end(Fate fate) noexcept {
+  const bool has_failed = fate.signal != 0 || (fate.status & 0xff) != 0;
+  if (!has_failed || !has_ended_a_worker() || Session::trace_of_dying_process()) return;
   const NoCancellation no_cancellation;
-  const Deadline deadline(kTimeToDie, {status});
-  for (const Line& path : latest_files) mark_dismissed(path.data(), false);
+  const Deadline deadline(kTimeToDie, fate);
+  for (const Line& path : latest_files) mark_dismissal(path.data(), Dismissal::kNone);
 }
 
 }  // namespace tfguard

@@ -1,6 +1,7 @@
 // The facts that change too often to be appended one by one: counters and the latest calls.
 #pragma once
 
+#include <csignal>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -119,6 +120,19 @@ struct Termination {
   CallSite site;  // Where the thread stood at an abort or a signal.
 };
 
+// Whether a worker's parent has ended it. Traces store these by number.
+enum class Dismissal : uint8_t {
+  kNone,
+  kAsked,  // The worker handles or ignores the signal, and may go on.
+  kEnded,
+};
+
+// A handler for SIGTERM may exit with a status that stands for that signal.
+constexpr bool is_answer_to(Dismissal dismissal, int status) {
+  return dismissal != Dismissal::kNone &&
+         (status == SIGTERM || status == 128 + SIGTERM || status == 256 - SIGTERM);
+}
+
 // Counts bad outputs in equal time intervals, from the start of the trace.
 struct Histogram {
   uint64_t span_ns = 0;
@@ -139,8 +153,8 @@ struct Activity {
   uint64_t last_unready_ns = 0;  // When a query last found the GPU busy.
   uint64_t stall_seen_ns = 0;    // When a watcher outside the process last found it stalled.
   bool is_gone = false;          // Someone on its node has seen that the process no longer runs.
-  bool is_dismissed = false;     // It is a worker, and its parent has told it to end.
-  bool is_let_go = false;        // It may vanish: it has obeyed that, or has called exec or daemon.
+  bool is_let_go = false;        // Its parent has ended it, or it has called exec or daemon.
+  bool has_exited_well = false;  // With status 0, or in answer to its parent.
 
   bool has_computed() const;
   // Threads that are inside a call come first, followed by the most recently active threads.

@@ -34,9 +34,8 @@ std::optional<Failure> failure_of(const Facts& facts) {
   if (command && command->is_own)
     return has_command_failed ? std::optional(Failure{command->status, command->signal})
                               : std::nullopt;
-  // A worker's handler for SIGTERM may exit with any status.
-  const bool has_obeyed = own && own->status && facts.activity.is_dismissed && !facts.exception;
-  if (own && own->status != 0 && !has_obeyed) return Failure{own->status, own->signal};
+  if (own && own->status != 0 && !facts.activity.has_exited_well)
+    return Failure{own->status, own->signal};
   if (!own && facts.exception) return Failure();
   if (has_command_failed && (command->is_unexplained || (!own && !facts.ending)))
     return Failure{command->status, command->signal, "the job's command"};

@@ -89,16 +89,11 @@ struct alignas(4096) TraceHeader {
   uint64_t captured_checks;
   uint64_t stall_seen_ns;  // Only `tfguard run --stall` writes this.
   uint64_t locked_inode;   // The process holds a lock on this file for as long as it runs.
-  // Only a parent that tells this worker to end writes this: the time of the worker's latest work.
-  uint64_t dismissed_after_ns;
+  Dismissal dismissal;
   uint8_t has_handed_over;          // It has called exec or daemon, and that call has not returned.
   uint8_t is_gone;                  // Only another process on its node writes this.
   std::array<char, 38> stopped_on;  // As in Ending, for a process that could not record that fact.
 };
-
-inline uint64_t latest_work_ns(const std::array<RingHead, kRings>& heads) {
-  return std::ranges::max(heads, {}, &RingHead::last_work_ns).last_work_ns;
-}
 
 struct FunctionRecord {
   std::array<char, 76> name;

@@ -121,13 +121,9 @@ void publish_stall(const Trace& trace, bool has_changed) {
   mark(trace.path);
 }
 
-void mark_dismissed(const char* path, bool is_dismissed) {
-  const FileDescriptor image = open_image(path);
-  std::array<RingHead, kRings> heads{};
-  if (pread(image.get(), &heads, sizeof heads, offsetof(TraceHeader, ring_heads)) <= 0) return;
-  const uint64_t after_ns = is_dismissed ? latest_work_ns(heads) + 1 : 0;
+void mark_dismissal(const char* path, Dismissal dismissal) {
   if (!exceeds_file_limit(sizeof(TraceHeader)))
-    write_at(image, &after_ns, sizeof after_ns, offsetof(TraceHeader, dismissed_after_ns));
+    write_at(open_image(path), &dismissal, sizeof dismissal, offsetof(TraceHeader, dismissal));
 }
 
 void pack_abandoned(const std::string& path, Presence presence) try {

@@ -24,9 +24,8 @@ void merge_local_copies(Variables environment, size_t limit = SIZE_MAX);
 // ended, a local copy is copied to the trace, so that other nodes see where the process stands.
 void publish_stall(const Trace& trace, bool has_changed);
 
-// Notes whether the parent has ended this worker in the ordinary way. It is safe in a signal
-// handler.
-void mark_dismissed(const char* path, bool is_dismissed);
+// It is safe in a signal handler.
+void mark_dismissal(const char* path, Dismissal dismissal);
 
 // Packs a trace that its process has left large. If that process is running after all, it still
 // saves its whole trace when it ends.

@@ -249,13 +249,11 @@ Activity read_activity(const TraceImage& image) {
   activity.termination = read_termination(image.header);
   read_progress(image, activity);
   activity.is_gone = image.header.is_gone != 0;
-  // A worker that works on has not obeyed, so its later death has another cause.
-  constexpr uint64_t kTimeToObeyNs = 500'000'000;
   const TraceHeader& header = image.header;
-  activity.is_dismissed = header.dismissed_after_ns != 0;
-  activity.is_let_go = header.has_handed_over != 0 ||
-                       (activity.is_dismissed && latest_work_ns(header.ring_heads) <
-                                                     header.dismissed_after_ns + kTimeToObeyNs);
+  activity.is_let_go = header.has_handed_over != 0 || header.dismissal == Dismissal::kEnded;
+  activity.has_exited_well =
+      header.ended_by == EndedBy::kExit &&
+      (header.ending_code == 0 || is_answer_to(header.dismissal, header.ending_code));
   return activity;
 }
 

@@ -280,7 +280,7 @@ void TraceWriter::mark_ending(EndedBy how, int code) {
   TraceHeader& header = image_.header;
   header.ending_code = code;
   std::atomic_ref(header.ended_by).store(how);
-  if (code == 0 || (how == EndedBy::kExit && header.dismissed_after_ns != 0)) return;
+  if (code == 0 || (how == EndedBy::kExit && is_answer_to(header.dismissal, code))) return;
   header.has_findings = 1;
   header.is_free_of_errors = 0;
 }

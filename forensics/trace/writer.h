@@ -54,6 +54,7 @@ class TraceWriter {
   void mark_exit(int status);
   void mark_signal(int signal, const LabelRecord& place, Step step);
   void mark_stopped_on(std::string_view finding);
+  void mark_obedience() { image_.header.dismissal = Dismissal::kEnded; }
   void mark_handover(bool is_under_way) { image_.header.has_handed_over = is_under_way; }
   // Both return 0 or an errno value.
   int try_to_save();

@@ -24,6 +24,7 @@ constinit Next<void()> next_abort("abort");
 constinit Next<void(int)> next_exit("_exit");
 constinit Next<void(int)> next_quick_exit("quick_exit");
 constinit Next<int(pid_t, int)> next_kill("kill");
+constinit Next<int(int)> next_raise("raise");
 constinit Next<int(pid_t, int)> next_killpg("killpg");
 constinit Next<int(const char*, Strings)> next_execv("execv");
 constinit Next<int(const char*, Strings)> next_execvp("execvp");
@@ -56,7 +57,7 @@ FILE* reopen(Next<Reopen>& next, const char* path, const char* mode, FILE* strea
 
 void note_signal(pid_t target, int signal) {
   if ((signal == SIGTERM || signal == SIGKILL) && target != 0 && target != INT_MIN)
-    keeping_errno([&] { on_order_to_end(std::abs(target)); });
+    keeping_errno([&] { on_order_to_end(target, signal); });
 }
 
 int hand_over(auto& next, auto... arguments) {
@@ -164,8 +165,13 @@ TFGUARD_EXPORTED int kill(pid_t pid, int signal) noexcept {
   return next_kill.get()(pid, signal);
 }
 
+TFGUARD_EXPORTED int raise(int signal) noexcept {
+  note_signal(getpid(), signal);
+  return next_raise.get()(signal);
+}
+
 TFGUARD_EXPORTED int killpg(pid_t group, int signal) noexcept {
-  note_signal(group, signal);
+  note_signal(-std::max(group, 0), signal);
   return next_killpg.get()(group, signal);
 }
 

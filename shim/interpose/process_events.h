@@ -10,8 +10,9 @@ namespace tfguard {
 void on_abort(const void* caller) noexcept;
 // For _exit, _Exit and quick_exit. Returns the status to end with.
 int on_immediate_exit(int status, const void* caller) noexcept;
-// For SIGTERM and SIGKILL, to a process or to the group that it leads.
-void on_order_to_end(pid_t pid) noexcept;
+// For SIGTERM and SIGKILL. As for kill, a negative target is a group.
+// NOLINTNEXTLINE(bugprone-exception-escape): see the definition.
+void on_order_to_end(pid_t target, int signal) noexcept;
 
 // Called before exec and daemon, which let another program or process go on, and again if they
 // return.

@@ -4,9 +4,7 @@
 #include "shim/sites/python_flush.h"
 
 #include <pthread.h>
-#include <unistd.h>
 
-#include "shim/session/start_up.h"
 #include "shim/sites/python_api.h"
 
 namespace tfguard {
@@ -25,22 +23,19 @@ def each(action, things):
         except BaseException:
             pass
 
-# multiprocessing would leave its workers running, and a pool would wait for this one for ever.
-def end_family(processes):
-    each(lambda worker: worker.terminate(), processes.active_children())
-    if "PoolWorker" in processes.current_process().name:
-        parent = processes.current_process()._parent_pid
-        with open("/proc/%d/status" % parent) as status:
-            caught = int(status.read().split("SigCgt:")[1].split()[0], 16)
-        os.kill(parent, 2 if caught & 2 and sys.version_info[0] > 2 else 15)
-
-# What a forked child has inherited, its parent will write.
-def is_inherited(number):
-    path = "/proc/%d/fd/%d" % (os.getppid(), number)
-    return is_forked and os.path.exists(path) and os.path.samestat(os.stat(path), os.fstat(number))
+# A pool would wait for ever for this worker's task, and would restart one that has no task yet.
+def tell_pool(frame):
+    while not (frame.f_code.co_name == "worker" and "outqueue" in frame.f_locals):
+        frame = frame.f_back
+    names = frame.f_locals
+    if "job" in names:
+        error = RuntimeError("TFGUARD_FAIL_ON has ended this worker. Run: tfguard report")
+        names["outqueue"].put((names["job"], names["i"], (False, error)))
+    else:
+        os.kill(processes.current_process()._parent_pid, 15)
 
 def sort_in(file):
-    if file.writable() and not is_inherited(file.fileno()):
+    if file.writable():
         is_regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
         (files if is_regular else pipes).append(file)
 
@@ -62,7 +57,11 @@ each(flush, filter(is_plain, files))
 # A compressed file is whole only once it is closed.
 each(lambda file: is_plain(file) or file.close(), files)
 each(flush, files)
-each(end_family, [sys.modules.get("multiprocessing.process")])
+processes = sys.modules.get("multiprocessing.process")
+if processes:
+    each(lambda worker: worker.terminate(), processes.active_children())
+    if "PoolWorker" in processes.current_process().name:
+        each(tell_pool, sys._current_frames().values())
 each(flush, [sys.stdout, sys.stderr] + pipes)
 )";
 
@@ -72,8 +71,7 @@ void* take_gil_and_flush(void* /*unused*/) {
   const PythonApi& api = *python();
   api.PyGILState_Ensure();
   api.PyErr_Clear();
-  if (PyObject* const names = api.Py_BuildValue("{sOsi}", "__builtins__", api.PyEval_GetBuiltins(),
-                                                "is_forked", getpid() != start_up_pid()))
+  if (PyObject* const names = api.Py_BuildValue("{sO}", "__builtins__", api.PyEval_GetBuiltins()))
     api.PyRun_StringFlags(kFlush, kAsAFile, names, names, nullptr);
   return nullptr;
 }

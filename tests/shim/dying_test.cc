@@ -239,6 +239,8 @@ TEST_F(Dying, FailOnLeavesNoWorkerOrPoolWaitingAndRepeatsNothing) {
   env["TFGUARD_FAIL_ON"] = "error";
   for (const char* rest :
        {"with multiprocessing.Pool(2) as pool: pool.apply(train)",
+        "import signal; signal.signal(2, signal.SIG_IGN); multiprocessing.Pool(2).map(train, "
+        "[False])",
         "multiprocessing.Process(target=time.sleep, args=[600], daemon=True).start()\ntrain()"}) {
     script(
         kWriter +

@@ -417,8 +417,8 @@ TEST_F(Transparency, TheLibraryNeedsOnlyGlibcAndExportsOnlyItsHooks) {
             "\n"),
       testing::UnorderedElementsAre(
           "__gmon_start__", "dladdr", "dladdr1", "dlerror", "dlopen", "abort", "_exit", "_Exit",
-          "quick_exit", "kill", "killpg", "daemon", "execl", "execle", "execlp", "execv", "execve",
-          "execvp", "execvpe", "fexecve", "dup2", "dup3", "freopen", "freopen64",
+          "quick_exit", "kill", "killpg", "raise", "daemon", "execl", "execle", "execlp", "execv",
+          "execve", "execvp", "execvpe", "fexecve", "dup2", "dup3", "freopen", "freopen64",
           "InitializeInjectionNvtx2", "__asan_default_options", ""));
 }
 

@@ -39,7 +39,7 @@ std::vector<Way> every_way() {
 
 // Its arguments are a role, the code that ends the process, and the number of steps before that.
 constexpr const char* kJob = R"(
-import ctypes, multiprocessing, os, resource, signal, sys, time, standin
+import ctypes, multiprocessing, os, resource, signal, sys, standin
 role, ending, steps = sys.argv[1:]
 libc = ctypes.CDLL(None)
 def die_of(number):
@@ -124,19 +124,21 @@ TEST_F(Endings, AWorkerThatItsParentTerminatesIsHealthy) {
 TEST_F(Endings, SoIsOneThatItKillsOrThatAnswersWithAStatus) {
   expect_state(command_for("spawn ends kills", kWait), "ok");
   expect_state(command_for("spawn ends group", std::string("os.setsid(); ") + kWait), "ok");
-  for (const char* answer : {"sys.exit(143)", "os._exit(15)", "libc._exit(15)"}) {
+  for (const char* answer :
+       {"sys.exit(143)", "os._exit(15)", "libc._exit(15)", "(gpu.wait(), die_of(15))",
+        "(signal.signal(15, signal.SIG_DFL), signal.raise_signal(15))"}) {
     expect_state(command_for("fork ends",
                              fmt::format("signal.signal(15, lambda *_: {}); {}", answer, kWait)),
                  "ok");
   }
 }
 
-TEST_F(Endings, OneThatWorksOnAndCrashesIsNot) {
-  expect_state(
-      command_for("fork ends", fmt::format("signal.signal(15, lambda *_: 0); {}; time.sleep(0.7); "
-                                           "gpu.wait(); ctypes.string_at(0)",
-                                           kWait)),
-      "failed");
+TEST_F(Endings, OneThatSurvivesTheSignalAndThenFailsIsNot) {
+  for (const char* failure : {"ctypes.string_at(0)", "raise OSError('the disk is full')"}) {
+    expect_state(command_for("fork ends", fmt::format("signal.signal(15, lambda *_: 0); {}; {}",
+                                                      kWait, failure)),
+                 "failed");
+  }
 }
 
 TEST_F(Endings, NorIsOneWhoseParentThenFails) {
