@@ -124,8 +124,11 @@ void SignalRelay::follow_stop() {
     kill(-job_, SIGCONT);
   } else if (is_stopped && (std::exchange(is_asked_to_stop_, false) || wants_terminal ||
                             is_in_front || has_lent_terminal_)) {
+    const int signal = is_from_terminal_control(stop.si_status) ? stop.si_status : SIGTSTP;
+    // The terminal has not signalled the rest of our pipeline.
+    if (has_lent_terminal_) kill(0, signal);
     take_terminal_back();
-    take_default_action(is_from_terminal_control(stop.si_status) ? stop.si_status : SIGTSTP);
+    take_default_action(signal);
   }
 }
 

@@ -96,22 +96,25 @@ TEST_F(Signals, AJobThatLeadsAGroupOfItsOwnGetsTheTerminalAndItsWorkersTheSignal
   EXPECT_EQ(scheduled(R"py(
 import pty
 signal.alarm(60)
-def at_a_prompt(*command):
+def at_a_prompt(*command, rest="", keys=b""):
     pid, terminal = pty.fork()
     if pid == 0:
-        os.execvp("bash", ["bash", "-mc", '"$@"; echo "gave $?"', "-", os.environ["CLI"], "run", *command])
+        os.execvp("bash", ["bash", "-mc", f'"$@" {rest}; echo "gave $?"', "-", os.environ["CLI"], "run", *command])
     os.write(terminal, b"typed\n")
     shown = b""
+    while b"got typed" not in shown: shown += os.read(terminal, 999)
+    os.write(terminal, keys)
     while b"gave" not in shown or not shown.endswith(b"\n"): shown += os.read(terminal, 999)
     os.close(terminal)
     return shown.decode().split()
 print(*at_a_prompt(sys.executable, "-c", "import os; os.setpgrp(); print('got', input())")[-4:])
 print(*at_a_prompt("timeout", "60", "sed", "s/^/got /;q")[-4:])
+print(*at_a_prompt("timeout", "60", "sed", "-u", "s/^/got /", rest="| cat", keys=b"\x1a")[-2:])
 start("import os, time; os.setpgrp(); os.fork() and print(os.getpid(), flush=True); time.sleep(600)")
 to_group(15)
 print(repr(run.stdout.read()), run.wait())
 )py"),
-            "got typed gave 0\ngot typed gave 0\n'' -15\n");
+            "got typed gave 0\ngot typed gave 0\ngave 148\n'' -15\n");
 }
 
 TEST_F(Signals, RunEndsWithTheJobThoughNobodyReadsItsReport) {
