@@ -212,7 +212,7 @@ class Masker {
       at = skip(" \t", at + 1);
       const size_t start = end - name.size();
       const bool is_variable = skip("ABCDEFGHIJKLMNOPQRSTUVWXYZ_", start) == end;
-      const bool starts_pair = is(start - (is(start - 2, "b") ? 3 : 2), "(");
+      const bool starts_pair = is(start - (is(start - 2, "bu") ? 3 : 2), "(");
       return is_option || is_variable || starts_pair ? Joint::kAssignment : Joint::kSpace;
     }
     if (is(at, "=:") && !(is(at + 1, "=:") && text_[at] == text_[at + 1])) {

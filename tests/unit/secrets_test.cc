@@ -38,7 +38,7 @@ TEST(Secrets, AreMaskedInText) {
            R"("{\"client_secret\": \"<plum>\", \"depth\": 3}")",
            "login(token='<plum>', add=True); os.environ['HF_TOKEN'] = b\"<pear>\"",
            "os.environ.setdefault('WANDB_API_KEY', '<plum>')",
-           "[('user', 'ann'), ('password', '<plum>'), (b'X-Api-Key', b'<pear>')]",
+           "[('user', 'ann'), (u'password', u'<plum>'), (b'X-Api-Key', b'<pear>')]",
            "Command '['wandb', 'login', '<0123456789abcdef0123>']' returned 1",
            "get(url, auth=<('ann', 'plum')>)",
            "Command '['get', '--password', '<plum>', '--token=<two words>']' returned 1",
