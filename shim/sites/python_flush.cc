@@ -25,7 +25,8 @@ def each(action, things):
 
 # A pool would wait for ever for this worker's task, and would restart one that has no task yet.
 def tell_pool(frame):
-    while not (frame.f_code.co_name == "worker" and "outqueue" in frame.f_locals):
+    while not (frame.f_globals.get("__name__") == "multiprocessing.pool"
+               and frame.f_locals.get("outqueue") is processes.current_process()._args[1]):
         frame = frame.f_back
     names = frame.f_locals
     if "job" in names:
@@ -60,8 +61,7 @@ each(flush, files)
 processes = sys.modules.get("multiprocessing.process")
 if processes:
     each(lambda worker: worker.terminate(), processes.active_children())
-    if "PoolWorker" in processes.current_process().name:
-        each(tell_pool, sys._current_frames().values())
+    each(tell_pool, sys._current_frames().values())
 each(flush, [sys.stdout, sys.stderr] + pipes)
 )";
 

@@ -241,6 +241,8 @@ TEST_F(Dying, FailOnLeavesNoWorkerOrPoolWaitingAndRepeatsNothing) {
        {"with multiprocessing.Pool(2) as pool: pool.apply(train)",
         "import signal; signal.signal(2, signal.SIG_IGN); multiprocessing.Pool(2).map(train, "
         "[False])",
+        "def rename(): multiprocessing.current_process().name = 'gpu0'\n"
+        "multiprocessing.Pool(2, rename).apply(train)",
         "multiprocessing.Process(target=time.sleep, args=[600], daemon=True).start()\ntrain()"}) {
     script(
         kWriter +
