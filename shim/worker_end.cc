@@ -58,31 +58,33 @@ void for_each_line(const FileDescriptor& file, auto visit) {
   }
 }
 
+bool survives(pid_t pid, int signal) {
+  return ProcessStatus::of(pid).value_or(ProcessStatus()).survives(signal);
+}
+
 // The worker's maps show its files.
 void dismiss(pid_t pid, int signal) {
-  const bool may_go_on = ProcessStatus::of(pid).value_or(ProcessStatus()).survives(signal);
   std::array<char, 32> ending{};
   fmt::format_to(ending.data(), "-{}{}", pid, kTraceSuffix);
   const FileDescriptor maps(open(proc_path(pid, "maps").data(), O_RDONLY | O_CLOEXEC));
   size_t files = 0;
   for_each_line(maps, [&](std::string_view line) {
     const size_t path = line.find('/');
-    if (path == std::string_view::npos || line.find(" ---s ") > path ||
-        !line.ends_with(ending.data()))
-      return;
-    mark_dismissal(&line[path], may_go_on ? Dismissal::kAsked : Dismissal::kEnded);
-    std::memcpy(latest_files[files++ % latest_files.size()].data(), &line[path],
-                line.size() - path + 1);
-    latest_parent = getpid();
+    if (path != std::string_view::npos && line.find(" ---s ") < path &&
+        line.ends_with(ending.data()) && files < latest_files.size())
+      std::memcpy(latest_files[files++].data(), &line[path], line.size() - path + 1);
   });
+  if (files == 0) return;
+  latest_parent = getpid();
+  // This is asked last, because a handler that is already running can remove itself.
+  const Dismissal dismissal = survives(pid, signal) ? Dismissal::kAsked : Dismissal::kEnded;
+  for (size_t i = 0; i < files; ++i) mark_dismissal(latest_files[i].data(), dismissal);
 }
 
 // A handler often saves a checkpoint, and then sends its process the signal again.
 void obey(int signal) {
   TraceWriter* const trace = Session::trace_of_dying_process();
-  if (!trace || trace->image().header.dismissal != Dismissal::kAsked ||
-      ProcessStatus::of_this_process().value_or(ProcessStatus()).survives(signal))
-    return;
+  if (!trace || trace->image().header.dismissal != Dismissal::kAsked) return;
   const Deadline deadline(kTimeToDie, {0, signal});
   trace->mark_obedience();
   trace->try_to_save();
@@ -93,13 +95,17 @@ void obey(int signal) {
 // NOLINTNEXTLINE(bugprone-exception-escape): fmt throws only for a bad format.
 void on_order_to_end(pid_t target, int signal) noexcept {
   const NoCancellation no_cancellation;
-  const pid_t pid = std::abs(target);
-  if (pid == getpid()) return obey(signal);
-  if (!is_our_worker(pid)) return;
-  dismiss(pid, signal);
+  const pid_t group = target == 0 ? getpgrp() : -target;
+  const bool is_for_us = target == getpid() || group == getpgrp();
+  const pid_t pid = is_for_us ? getpid() : std::abs(target);
+  if (is_for_us && !survives(pid, signal)) return obey(signal);
+  if (!is_for_us) {
+    if (!is_our_worker(pid)) return;
+    dismiss(pid, signal);
+  }
   if (target > 0) return;
   for (const pid_t child : children_of(pid)) {
-    if (child != 0 && getpgid(child) == pid) dismiss(child, signal);
+    if (child != 0 && getpgid(child) == group && runs_our_program(child)) dismiss(child, signal);
   }
 }
 

@@ -122,8 +122,14 @@ void publish_stall(const Trace& trace, bool has_changed) {
 }
 
 void mark_dismissal(const char* path, Dismissal dismissal) {
-  if (!exceeds_file_limit(sizeof(TraceHeader)))
-    write_at(open_image(path), &dismissal, sizeof dismissal, offsetof(TraceHeader, dismissal));
+  constexpr off_t kAt = offsetof(TraceHeader, dismissal);
+  if (exceeds_file_limit(sizeof(TraceHeader))) return;
+  const FileDescriptor file = open_image(path);
+  // A second request must not undo the end that the first one has brought.
+  if (Dismissal old{}; dismissal == Dismissal::kAsked &&
+                       (pread(file.get(), &old, sizeof old, kAt) <= 0 || old != Dismissal::kNone))
+    return;
+  write_at(file, &dismissal, sizeof dismissal, kAt);
 }
 
 void pack_abandoned(const std::string& path, Presence presence) try {

@@ -56,7 +56,7 @@ FILE* reopen(Next<Reopen>& next, const char* path, const char* mode, FILE* strea
 }
 
 void note_signal(pid_t target, int signal) {
-  if ((signal == SIGTERM || signal == SIGKILL) && target != 0 && target != INT_MIN)
+  if ((signal == SIGTERM || signal == SIGKILL) && target != INT_MIN)
     keeping_errno([&] { on_order_to_end(target, signal); });
 }
 
@@ -171,7 +171,7 @@ TFGUARD_EXPORTED int raise(int signal) noexcept {
 }
 
 TFGUARD_EXPORTED int killpg(pid_t group, int signal) noexcept {
-  note_signal(-std::max(group, 0), signal);
+  if (group >= 0) note_signal(-group, signal);
   return next_killpg.get()(group, signal);
 }
 

@@ -56,6 +56,7 @@ def train():
     exec(ending, {**globals(), **locals()})
 if __name__ == "__main__" and role == "main": train()
 elif __name__ == "__main__":
+    if "all" in role: os.setpgrp()
     if "watched" in role: ctypes.CDLL("libcuda.so.1")
     worker = multiprocessing.get_context(role.split()[0]).Process(target=train)
     worker.start()
@@ -63,7 +64,9 @@ elif __name__ == "__main__":
         while not os.path.exists("ready"): worker.join(0.01)
         os.remove("ready")
         if "group" in role: os.killpg(worker.pid, signal.SIGTERM)
+        elif "all" in role: signal.signal(15, signal.SIG_IGN); os.killpg(0, signal.SIGTERM)
         else: worker.kill() if "kills" in role else worker.terminate()
+        if "twice" in role: worker.terminate()
     worker.join()
     print("the worker gave", worker.exitcode)
     sys.exit("fails" in role)
@@ -123,6 +126,10 @@ TEST_F(Endings, AWorkerThatItsParentTerminatesIsHealthy) {
 
 TEST_F(Endings, SoIsOneThatItKillsOrThatAnswersWithAStatus) {
   expect_state(command_for("spawn ends kills", kWait), "ok");
+  expect_state(
+      command_for("fork ends kills twice", std::string("signal.signal(15, print); ") + kWait),
+      "ok");
+  expect_state(command_for("fork ends all", kWait), "ok");
   expect_state(command_for("spawn ends group", std::string("os.setsid(); ") + kWait), "ok");
   for (const char* answer :
        {"sys.exit(143)", "os._exit(15)", "libc._exit(15)", "(gpu.wait(), die_of(15))",
