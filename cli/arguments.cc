@@ -81,7 +81,7 @@ std::chrono::nanoseconds duration_for(const std::string& option, const std::stri
 // A bare number is refused, because 30 could be meant as days and would be taken as seconds.
 int64_t moment_for(const std::string& option, const std::string& typed) {
   const std::string text = trimmed(typed);
-  if (const std::optional<time_t> date = parse_date(text)) return *date * 1'000'000'000;
+  if (const std::optional<time_t> date = parse_date(text)) return *date * kNsPerSecond;
   if (text.ends_with('M') && text.find_first_not_of("0123456789. ") == text.size() - 1)
     refuse_value(option, typed, "min for minutes, or days instead of months, as in 180d");
   const std::optional<std::chrono::nanoseconds> age = parse_duration(text);

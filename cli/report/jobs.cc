@@ -70,7 +70,7 @@ std::vector<Job::Rank> ranks_in_stall(const Job& job) {
 }
 
 std::string local_time(int64_t unix_ns) {
-  const time_t seconds = unix_ns / 1'000'000'000;
+  const time_t seconds = unix_ns / kNsPerSecond;
   tm local{};
   std::array<char, 32> text{};
   localtime_r(&seconds, &local);

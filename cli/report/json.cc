@@ -118,11 +118,11 @@ std::string opening() { return fmt::format("{{\"schema\": {}, \"processes\": [\n
 }  // namespace
 
 std::string iso_time(int64_t unix_ns) {
-  const time_t seconds = unix_ns / 1'000'000'000;
+  const time_t seconds = unix_ns / kNsPerSecond;
   tm utc{};
   std::array<char, 32> text{};
   strftime(text.data(), text.size(), "%FT%T", gmtime_r(&seconds, &utc));
-  return fmt::format("{}.{:06}Z", text.data(), unix_ns % 1'000'000'000 / 1000);
+  return fmt::format("{}.{:06}Z", text.data(), unix_ns % kNsPerSecond / 1000);
 }
 
 Json job_json(const Job& job) {

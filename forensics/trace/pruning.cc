@@ -14,7 +14,7 @@
 namespace tfguard {
 namespace {
 
-constexpr int64_t kHourNs = int64_t{3600} * 1'000'000'000;
+constexpr int64_t kHourNs = 3600 * kNsPerSecond;
 // A working process on another node writes to its trace every few seconds.
 constexpr int64_t kPackedAfterNs = kHourNs;
 constexpr int64_t kLongestIdleNs = 48 * kHourNs;
@@ -87,7 +87,7 @@ std::vector<Candidate> files_at(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
     if (struct stat status{}; lstat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode))
       files.push_back(
-          {path, static_cast<uint64_t>(status.st_size), status.st_mtime * 1'000'000'000});
+          {path, static_cast<uint64_t>(status.st_size), status.st_mtime * kNsPerSecond});
   }
   return files;
 }
