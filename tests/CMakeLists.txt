@@ -30,7 +30,7 @@ target_compile_definitions(test_support PUBLIC
 function(add_tests label)
   file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
   add_executable(${label}_tests ${sources})
-  target_link_libraries(${label}_tests PRIVATE test_support plan settings sim_product sim_ptx)
+  target_link_libraries(${label}_tests PRIVATE test_support report settings sim_product sim_ptx)
   add_dependencies(${label}_tests shim tfguard demo fixtures gpu_check)
   gtest_discover_tests(${label}_tests DISCOVERY_TIMEOUT 60 TEST_FILTER -Measure.*
                        PROPERTIES LABELS ${label})

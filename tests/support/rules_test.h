@@ -1,18 +1,25 @@
 #pragma once
 
+#include "cli/report/report.h"
 #include "forensics/findings/rules.h"
 #include "forensics/plan/plan.h"
-#include "tests/support/job_test.h"
+#include "tests/support/snapshot.h"
 
 namespace tfguard::test {
 
-// For tests on hand-made facts, with no job and no trace.
+// For tests on hand-made facts, with no job and no trace. Whatever a test asks about is also kept
+// whole, in its snapshot.
 class Rules : public testing::Test {
  protected:
   Rules() {
     use_framework("tensorflow", "2.6.2");
     facts.add(Driver{{{12, 4}}, {{"A100", {{8, 0}}}}});
     cublas_ = load("libcublas.so.11", "11.4.1");
+  }
+
+  void TearDown() override {
+    const char* name = testing::UnitTest::GetInstance()->current_test_info()->name();
+    if (!snapshot_.empty()) expect_snapshot(std::string("rules/") + name, snapshot_);
   }
 
   void use_framework(const std::string& name, const std::string& version) {
@@ -59,7 +66,7 @@ class Rules : public testing::Test {
   // Such as "error launch-failed < gpu-memory", where the last part is the cause.
   Words found() const {
     Words lines;
-    for (const Finding& finding : find_all(facts)) {
+    for (const Finding& finding : judged().findings) {
       lines.push_back(std::string(name_of(finding.severity)) + " " +
                       std::string(name_of(finding.id)));
       if (finding.cause) lines.back() += " < " + std::string(name_of(*finding.cause));
@@ -68,16 +75,13 @@ class Rules : public testing::Test {
   }
 
   Finding finding(Id id) const {
-    for (const Finding& one : find_all(facts)) {
+    for (const Finding& one : judged().findings) {
       if (one.id == id) return one;
     }
     throw std::runtime_error("there is no " + std::string(name_of(id)));
   }
 
-  Plan plan() const {
-    Findings findings = find_all(facts);
-    return make_plan(facts, findings).value();
-  }
+  Plan plan() const { return judged().plan.value(); }
 
   Words steps() const {
     Words lines;
@@ -88,7 +92,20 @@ class Rules : public testing::Test {
   Facts facts;
 
  private:
+  ProcessReport judged() const {
+    ProcessReport report{{"", facts, true, true, {}}, find_all(facts)};
+    report.plan = make_plan(facts, report.findings);
+    const std::string whole = process_text(report);
+    // The heading has the local time.
+    const std::string text =
+        whole.substr(std::min(whole.find("\n\n"), whole.size())) +
+        json_lines("{\"processes\": [" + JsonReport(1).render(report) + "]}", {"findings", "plan"});
+    if (snapshot_.find(text) == std::string::npos) snapshot_ += text;
+    return report;
+  }
+
   uint32_t cublas_ = 0;
+  mutable std::string snapshot_;
 };
 
 }  // namespace tfguard::test

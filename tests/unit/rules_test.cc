@@ -123,6 +123,14 @@ TEST_F(Rules, MostlyInconclusiveComparisonsAreAWarning) {
   EXPECT_THAT(found(), IsEmpty());
 }
 
+TEST_F(Rules, ACallThatHasNotReturnedForLongIsAStall) {
+  facts.activity.functions = {{"cuStreamSynchronize", 0, true, 1}};
+  facts.activity.calls = {{0, 7, 100, {}}};
+  EXPECT_THAT(found(), IsEmpty());
+  facts.activity.stall_seen_ns = 700'000'000'000;
+  EXPECT_THAT(found(), ElementsAre("error job-stalled"));
+}
+
 TEST_F(Rules, AdviceFitsTheFrameworkAndItsVersion) {
   add_gemm(nan_with(Verdict::kBadA));
   add_gemm(nan_with(Verdict::kOverflow));
