@@ -20,7 +20,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_options(-ffunction-sections -fdata-sections -Wall -Wextra -Wshadow)
+add_compile_options(-ffunction-sections -fdata-sections -Wall -Wextra -Wshadow -Werror=switch)
 # GCC would clear and copy a call's description with `rep`, which is a quarter of a check's cost.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-mstringop-strategy=libcall>)
 option(TFGUARD_WERROR "Treat warnings as errors" OFF)

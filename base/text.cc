@@ -45,6 +45,16 @@ std::string escaped(std::string_view bytes, std::string_view prefix, std::string
   return text;
 }
 
+bool matches(std::string_view pattern, std::string_view name) {
+  const size_t star = pattern.find('*');
+  if (star == std::string_view::npos) return name == pattern;
+  if (!name.starts_with(pattern.substr(0, star))) return false;
+  for (size_t rest = star; rest <= name.size(); ++rest) {
+    if (matches(pattern.substr(star + 1), name.substr(rest))) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 std::string percent_encoded(std::string_view bytes) { return escaped(bytes, "%", "%"); }
@@ -90,6 +100,15 @@ std::string letters_and_digits(std::string_view text) {
 bool has_any(std::string_view text, std::initializer_list<std::string_view> parts) {
   return std::any_of(parts.begin(), parts.end(),
                      [&](std::string_view part) { return text.find(part) != std::string::npos; });
+}
+
+bool matches_any(std::string_view patterns, std::string_view name) {
+  while (!patterns.empty()) {
+    const std::string_view pattern = patterns.substr(0, patterns.find(' '));
+    if (matches(pattern, name)) return true;
+    patterns.remove_prefix(std::min(pattern.size() + 1, patterns.size()));
+  }
+  return false;
 }
 
 std::string in_binary_units(uint64_t bytes) {

@@ -23,6 +23,9 @@ std::string letters_and_digits(std::string_view text);
 
 bool has_any(std::string_view text, std::initializer_list<std::string_view> parts);
 
+// The patterns are separated by spaces, and a star stands for any text. It does not allocate.
+bool matches_any(std::string_view patterns, std::string_view name);
+
 // Formats a size, such as "1.5 GiB" or "300 MiB".
 std::string in_binary_units(uint64_t bytes);
 

@@ -1,4 +1,4 @@
-add_part(report report USES plan summary trace)
+add_part(report report USES present)
 find_path(YAML_CPP_INCLUDE_DIR yaml-cpp/yaml.h REQUIRED)
 find_library(YAML_CPP_ARCHIVE libyaml-cpp.a REQUIRED)
 add_part(doctor doctor USES plan survey trace ${YAML_CPP_ARCHIVE} ${CMAKE_DL_LIBS})

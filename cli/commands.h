@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "forensics/present/lines.h"
+
 namespace CLI {  // NOLINT(readability-identifier-naming): CLI11's.
 class App;
 }
@@ -44,7 +46,7 @@ void complain(const std::string& message);
 // Throws a Refusal if the text cannot be written completely to stdout.
 void print(const std::string& text);
 // Like print, but wraps and colours the text if stdout is a terminal.
-void show(const std::string& text);
+void show(const Lines& lines);
 
 constexpr const char* kRedactHelp =
     "Replace user names, host names, private folders and arguments with aliases";

@@ -6,7 +6,7 @@
 #include "cli/report/differences.h"
 #include "cli/report/json.h"
 #include "cli/traces.h"
-#include "forensics/findings/lines.h"
+#include "forensics/present/phrases.h"
 
 namespace tfguard {
 namespace {
@@ -43,8 +43,8 @@ Lines difference_lines(const std::vector<Difference>& all) {
   for (const Difference& difference : all) {
     lines.push_back(difference.name);
     for (const auto& [label, texts] : {std::pair{"A", difference.a}, {"B", difference.b}}) {
-      for (const std::string& text : texts.empty() ? Lines{"(none)"} : texts)
-        lines.push_back(detail_line(label, text));
+      for (const std::string& text : texts.empty() ? Row{"(none)"} : texts)
+        lines.push_back(detail_line({label, text}));
     }
   }
   return lines;
@@ -58,13 +58,13 @@ int diff(const DiffOptions& options) {
   const Side a = side_of(options.a, traces_a, hidden.get());
   const std::vector<Difference> all = differences(a, side_of(options.b, traces_b, hidden.get()));
   if (options.json) {
-    ReportJson json = {{"schema", 1}, {"differences", ReportJson::array()}};
+    OrderedJson json = {{"schema", 1}, {"differences", OrderedJson::array()}};
     for (const Difference& difference : all)
       json["differences"].push_back(
           {{"name", difference.name}, {"a", difference.a}, {"b", difference.b}});
     print(dumped(json, 2) + "\n");
   } else {
-    show(as_text(difference_lines(all)));
+    show(difference_lines(all));
   }
   return all.empty() ? 0 : 1;
 }

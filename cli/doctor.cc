@@ -88,7 +88,8 @@ std::vector<ProcessReport> plan_wanted(const DoctorOptions& options) {
   std::vector<ProcessReport> reports;
   for (const Wish& wish : wishes.frameworks) {
     machine.facts.prediction->wanted = wish.version.text();
-    reports.push_back({machine, {}, plan_environment(machine.facts, wish)});
+    reports.push_back(
+        {{{}, present(machine.facts, plan_environment(machine.facts, wish))}, machine});
   }
   return reports;
 }
@@ -99,8 +100,8 @@ int doctor(const DoctorOptions& options) {
   Overview overview;
   JsonReport json(reports.size());
   for (const ProcessReport& report : reports) {
-    options.json ? print(json.add(json.render(report)))
-                 : show((overview.size() == 0 ? "" : "\n") + diagnosis_text(report));
+    if (!options.json && overview.size() != 0) print("\n");
+    options.json ? print(json.add(json.render(report))) : show(diagnosis_lines(report));
     overview.add(sighting_of(report));
   }
   if (options.json) print(json.finish(overview));

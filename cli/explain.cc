@@ -1,18 +1,21 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <unistd.h>
+#include <zlib.h>
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <iostream>
-#include <iterator>
 #include <memory>
+#include <regex>
 
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/known_messages.h"
+#include "cli/report/table.h"
+#include "cli/trace_files.h"
 #include "forensics/knowledge/finding_ids.h"
 #include "forensics/knowledge/status.h"
+#include "forensics/knowledge/symptoms.h"
 
 namespace tfguard {
 namespace {
@@ -22,35 +25,91 @@ constexpr std::string_view kManual =
 #include "cli/findings_manual.inc"
     ;
 
-std::string_view section_on(Id id) {
+// Turns the little Markdown that the manual uses into plain lines, one for each paragraph or item.
+Lines plain_lines(std::string_view markdown) {
+  static const std::regex kLink(R"(\[([^\]]+)\]\([^)]+\))");
+  std::string text = std::regex_replace(std::string(markdown), kLink, "$1");
+  std::erase(text, '`');
+  Lines lines;
+  Row columns;
+  for (const std::string& line : split(trimmed(text), "\n")) {
+    if (line.starts_with('#')) {
+      lines.push_back(heading(line.substr(line.find(' ') + 1)));
+    } else if (line.starts_with("- ")) {
+      lines.emplace_back(line.substr(2), Line::Style::kPlain, "  - ");
+    } else if (line.starts_with("| ")) {
+      const Row cells = split(line.substr(1, line.size() - 2), "|");
+      for (size_t i = 0; i < columns.size(); ++i)
+        lines.emplace_back(trimmed(columns[i]) + ": " + trimmed(cells.at(i)), Line::Style::kPlain,
+                           i == 0 ? "  - " : "    ");
+      if (columns.empty()) columns = cells;
+    } else if (line.empty() || lines.back().text.empty()) {
+      lines.emplace_back(line);
+      columns.clear();
+    } else if (!line.starts_with('|')) {
+      lines.back().text += " " + trimmed(line);
+    }
+  }
+  return lines;
+}
+
+Lines section_on(Id id) {
   const std::string_view rest = kManual.substr(kManual.find(fmt::format("## {}\n", name_of(id))));
-  return rest.substr(0, rest.find("\n## "));
+  return plain_lines(rest.substr(0, rest.find("\n## ")));
 }
 
 std::string first_sentence_on(Id id) {
-  std::string text(section_on(id).substr(section_on(id).find("\n\n") + 2));
-  std::ranges::replace(text, '\n', ' ');
-  return text.substr(0, text.find(". ") + 1);
+  const std::string text = section_on(id).at(2).text + " ";
+  const size_t end = text.find(". ");
+  return end == std::string::npos ? trimmed(text) : text.substr(0, end + 1);
 }
 
-std::string explanation_of(const std::vector<KnownMessage>& messages) {
-  std::string text;
+Lines explanation_of(const std::vector<KnownMessage>& messages) {
+  Lines lines;
   std::vector<Id> explained;
   for (const KnownMessage& message : messages) {
-    text += fmt::format("{}\n  meaning: {}\n", message.text, message.meaning);
+    append(lines, {heading(message.text), detail_line({"meaning", message.meaning})});
     for (const Id id : message.causes) {
       const bool is_new = std::ranges::count(explained, id) == 0;
-      text += fmt::format("  {}: {}. {}\n", message.causes.size() == 1 ? "cause" : "possible cause",
-                          name_of(id), is_new ? first_sentence_on(id) : "See above.");
+      lines.emplace_back(
+          fmt::format("{}. {}", name_of(id), is_new ? first_sentence_on(id) : "See above."),
+          Line::Style::kPlain, message.causes.size() == 1 ? "  cause: " : "  possible cause: ");
       if (is_new) explained.push_back(id);
     }
-    text += "\n";
+    lines.emplace_back();
   }
-  if (explained.empty()) return text;
-  return text + fmt::format(
-                    "To find the cause and get a plan, run: tfguard run python train.py\n"
-                    "To read more about a cause, run: tfguard explain {}\n",
-                    name_of(explained.front()));
+  if (!explained.empty())
+    append(lines, {"To find the cause and get a plan, run: tfguard run python train.py",
+                   fmt::format("To read more about a cause, run: tfguard explain {}",
+                               name_of(explained.front()))});
+  return lines;
+}
+
+// A job's log can have gigabytes, but what goes wrong shows at its start or its end. It may be
+// compressed.
+std::string read_log(const std::string& path) {
+  constexpr size_t kBytesAtEachEnd = size_t{4} << 20;
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(
+      path == "-" ? gzdopen(STDIN_FILENO, "rb") : gzopen(path.c_str(), "rb"), gzclose);
+  if (!file) throw Refusal("cannot read " + path + ": " + errno_text(errno));
+  std::string text;
+  std::string piece(kBytesAtEachEnd, '\0');
+  bool is_cut = false;
+  for (int size = 0; (size = gzread(file.get(), piece.data(), kBytesAtEachEnd)) != 0;) {
+    if (size < 0) throw Refusal("cannot read " + path + ": it is a folder, or it is damaged");
+    text.append(piece, 0, size);
+    if (text.size() <= 2 * kBytesAtEachEnd) continue;
+    text.erase(kBytesAtEachEnd, text.size() - 2 * kBytesAtEachEnd);
+    is_cut = true;
+  }
+  if (is_cut) complain("the log is long, so only its first and its last 4 MiB are explained");
+  return text;
+}
+
+bool names_a_file(const std::string& word) {
+  return is_present(word) ||
+         (!has_any(word, {" ", ":"}) &&
+          (has_any(word, {"/"}) || matches_any("*.log *.out *.err *.txt", word)));
 }
 
 [[noreturn]] void refuse_text(const std::string& text) {
@@ -66,13 +125,21 @@ std::string explanation_of(const std::vector<KnownMessage>& messages) {
                   text, did_you_mean(text, choices), fmt::join(kIds, ", ")));
 }
 
-void explain(const std::string& text) {
+void explain(const std::string& typed) {
   constexpr auto kIds = names(Id{});
-  const std::string letters = letters_and_digits(text);
-  const auto* const id = std::ranges::find(kIds, letters, letters_and_digits);
-  if (id != kIds.end()) return print(std::string(section_on(static_cast<Id>(id - kIds.begin()))));
+  const auto* const id = std::ranges::find(kIds, letters_and_digits(typed), letters_and_digits);
+  if (id != kIds.end()) return show(section_on(static_cast<Id>(id - kIds.begin())));
+  const bool is_log = typed == "-" || names_a_file(typed);
+  if (is_log && !is_pipe(typed) && is_trace(typed))
+    throw Refusal(typed + " is a trace. To read it, run: tfguard report " + shell_quoted(typed));
+  const std::string text = is_log ? read_log(typed) : typed;
   const std::vector<KnownMessage> messages = known_messages_in(text);
-  if (messages.empty()) refuse_text(trimmed(text));
+  if (messages.empty() && has_any(text, {"[tfguard] "}))
+    throw Refusal(
+        "tfguard knows no message in this text, but it watched this job. To see what it found, "
+        "run: "
+        "tfguard report");
+  if (messages.empty()) refuse_text(is_log ? "" : trimmed(text));
   show(explanation_of(messages));
 }
 
@@ -80,19 +147,18 @@ void explain(const std::string& text) {
 
 void add_explain_command(CLI::App& app) {
   CLI::App* command =
-      app.add_subcommand("explain", "Explain a finding, a status name or an error message");
+      app.add_subcommand("explain", "Explain a finding, a status name, an error message or a log");
   // A pasted message can have words that look like options.
   command->prefix_command();
   command->footer(
-      "Give the text after the command, or - to read it from standard input. Without a text, all "
-      "findings are explained.\nExamples:\n"
+      "Give the text or a log file after the command, or - to read standard input. Without a text, "
+      "all findings are explained.\nExamples:\n"
       "  tfguard explain cudnn-mismatch\n"
       "  tfguard explain CUBLAS_STATUS_EXECUTION_FAILED\n"
-      "  tfguard explain - < slurm-8812.out");
+      "  tfguard explain slurm-8812.out");
   command->callback([command] {
     const std::string text = fmt::format("{}", fmt::join(command->remaining(), " "));
-    if (text.empty()) return print(std::string(kManual));
-    explain(text == "-" ? std::string(std::istreambuf_iterator<char>(std::cin), {}) : text);
+    text.empty() ? show(plain_lines(kManual)) : explain(text);
   });
 }
 

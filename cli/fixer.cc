@@ -6,12 +6,12 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/doctor/prediction.h"
-#include "forensics/plan/plan.h"
+#include "forensics/present/presentation.h"
 
 namespace tfguard {
 namespace {
 
-std::optional<Plan> predicted_plan(const std::string& program) {
+std::optional<PrintedPlan> predicted_plan(const std::string& program) {
   const auto give_up = [](const std::string& reason) {
     complain("--fix changes nothing, because " + reason);
     return std::nullopt;
@@ -26,9 +26,12 @@ std::optional<Plan> predicted_plan(const std::string& program) {
   }
   if (predictions.size() != 1)
     return give_up("only a run can show which of this Python's frameworks the job uses");
-  Findings findings = find_all(predictions.front());
-  std::optional<Plan> plan = make_plan(predictions.front(), findings);
-  if (!plan || plan->changes_only_variables()) return plan;
+  std::optional<PrintedPlan> plan = present(predictions[0], diagnose(predictions[0])).plan;
+  const auto sets_variables = [](const Fix& step) {
+    return step.kind == FixKind::kEnvironment && !step.env.empty();
+  };
+  if (!plan || (!plan->steps.empty() && std::ranges::all_of(plan->steps, sets_variables)))
+    return plan;
   return give_up("the plan needs more than variables. To see it, run: tfguard doctor " +
                  shell_quoted(program));
 }
@@ -36,7 +39,7 @@ std::optional<Plan> predicted_plan(const std::string& program) {
 }  // namespace
 
 std::vector<std::string> apply_predicted_plan(const std::string& program) {
-  const std::optional<Plan> plan = predicted_plan(program);
+  const std::optional<PrintedPlan> plan = predicted_plan(program);
   if (!plan) return {};
   std::vector<std::string_view> ids;
   for (const Id id : plan->cures) ids.push_back(name_of(id));

@@ -86,7 +86,9 @@ void list(const ListOptions& options) {
     remarks.push_back("A GPU stands out: " + suspect.sentence());
   if (const std::string warning = traces.overview().incompleteness(); !warning.empty())
     remarks.push_back(warning);
-  if (!remarks.empty()) show("\n" + as_text(remarks));
+  if (remarks.empty()) return;
+  remarks.emplace(remarks.begin());
+  show(remarks);
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ void print(const std::string& text) {
   }
 }
 
-void show(const std::string& text) { print(styled_for(STDOUT_FILENO, text)); }
+void show(const Lines& lines) { print(styled_for(STDOUT_FILENO, lines)); }
 
 std::string did_you_mean(std::string_view typed, const std::vector<std::string>& choices) {
   const std::string wanted = letters_and_digits(typed);

@@ -6,9 +6,9 @@
 #include "cli/commands.h"
 #include "cli/replay/reference.h"
 #include "cli/replay/rerun.h"
-#include "forensics/findings/lines.h"
-#include "forensics/findings/rules.h"
 #include "forensics/knowledge/status.h"
+#include "forensics/present/finding.h"
+#include "forensics/rules/problem.h"
 
 namespace tfguard {
 namespace {
@@ -25,11 +25,11 @@ bool add_verdict(const SavedOperands& operands, const Gemm& gemm, const Matrices
   Facts facts;
   facts.bad_calls = judgement.faults;
   bool is_error = false;
-  for (Finding& finding : find_all(facts)) {
+  for (const Problem& problem : find_problems(facts)) {
+    Finding finding = finding_for(facts, problem);
     is_error |= finding.severity == Severity::kError;
-    finding.fixes.clear();
     std::erase_if(finding.details, [](const Detail& detail) { return detail.label == "when"; });
-    for (const std::string& line : finding_lines(finding)) lines.push_back("  " + line);
+    append(lines, indented(finding_lines(finding)));
   }
   if (judgement.faults.empty()) {
     lines.push_back(
@@ -42,6 +42,11 @@ bool add_verdict(const SavedOperands& operands, const Gemm& gemm, const Matrices
   return is_error;
 }
 
+Lines failure_lines(const Library& cublas, int32_t status) {
+  return indented({headline(Severity::kError, Id::kLaunchFailed,
+                            "the call returned " + status_name(&cublas, status))});
+}
+
 bool add_rerun(const SavedOperands& operands, const Rerun& run, Lines& lines) {
   const Gemm& saved = operands.gemm();
   lines.push_back(fmt::format("Run again as {} of {}{}:", run.function,
@@ -52,9 +57,9 @@ bool add_rerun(const SavedOperands& operands, const Rerun& run, Lines& lines) {
                                   : ""));
   if (run.status == 0 && !run.has_faulted)
     return add_verdict(operands, run.gemm, run.output, lines);
-  lines.push_back(run.has_faulted ? "  error gpu-fault: a kernel faulted"
-                                  : "  error launch-failed: the call returned " +
-                                        status_name(&run.cublas, run.status));
+  append(lines, run.has_faulted
+                    ? indented({headline(Severity::kError, Id::kGpuFault, "a kernel faulted")})
+                    : failure_lines(run.cublas, run.status));
   return true;
 }
 
@@ -71,8 +76,7 @@ int replay(const ReplayOptions& options) {
     is_error = true;
     Library cublas;
     cublas.name = "libcublas.so";
-    lines.push_back("  error launch-failed: the call returned " +
-                    status_name(&cublas, failed->status));
+    append(lines, failure_lines(cublas, failed->status));
   } else if (operands.shares_stream) {
     lines.emplace_back(
         "  not judged: another thread may have changed the inputs before they were saved");
@@ -87,7 +91,7 @@ int replay(const ReplayOptions& options) {
   } else {
     lines.push_back("Not run again: " + run.obstacle);
   }
-  show(as_text(lines));
+  show(lines);
   return is_error ? 1 : 0;
 }
 

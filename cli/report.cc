@@ -9,6 +9,7 @@ namespace {
 
 struct ReportOptions {
   Selection selection;
+  bool is_full = false;
   bool json = false;
   std::string html;
 };
@@ -29,7 +30,7 @@ int report(const ReportOptions& options) {
     const int error = write_file(options.html, report_page(traces), 0666);
     if (error != 0) throw Refusal("cannot write " + options.html + ": " + errno_text(error));
   } else if (!options.json) {
-    show(report_text(traces));
+    show(report_lines(traces, options.is_full ? Depth::kFull : Depth::kBrief));
   }
   return traces.overview().has_error() ? 1 : 0;
 }
@@ -47,6 +48,7 @@ void add_report_command(CLI::App& app, int& status) {
   command->add_option_function<int64_t>(
       "--pid", [options](int64_t pid) { options->selection.pid = pid; },
       "Report only on the process with this id");
+  command->add_flag("--full", options->is_full, "Give all the evidence, and not only the verdict");
   command->add_flag("--json", options->json, kJsonHelp);
   command->add_option("--html", options->html,
                       "Write the report to this file, as one HTML page that needs no other file");

@@ -20,8 +20,9 @@
 #include "cli/stall_watch.h"
 #include "cli/terminal.h"
 #include "cli/traces.h"
-#include "forensics/findings/lines.h"
+#include "forensics/configuration.h"
 #include "forensics/launcher.h"
+#include "forensics/present/phrases.h"
 #include "forensics/settings.h"
 #include "forensics/trace/folder.h"
 #include "forensics/trace/outside_updates.h"
@@ -157,11 +158,35 @@ void finish_traces(const std::vector<std::string>& paths, const ChildEnd& child)
     add_to_trace(ended_well, Exit{false, exit.status, exit.signal, true});
 }
 
+// Returns whether the job's own log has just ended with what a report would begin with.
+bool has_log_said_it(const std::vector<std::string>& paths, const TraceSet& traces) {
+  const std::vector<std::string> environment = current_environment();
+  const Settings settings = Configuration::named_by(environment).settings_with(environment);
+  if (!settings.log_file.empty() || settings.log_level < LogLevel::kInfo ||
+      !settings.ignore.empty())
+    return false;
+  const ShownProcesses shown = traces.read_again(traces.overview().worth_showing());
+  return std::ranges::all_of(shown, [&](const auto& one) {
+    const auto& [index, process] = one;
+    const Facts& facts = process.trace.facts;
+    const std::optional<Termination>& own = facts.activity.termination;
+    const std::optional<Failure> failure = end_of(facts).failure;
+    const bool is_logged = facts.ending && process.trace.gaps.empty() &&
+                           (!failure || (own && own->status == failure->status));
+    // Other processes have written since, or a script has sent the log elsewhere.
+    const bool is_last_word = paths.size() == 1 && facts.exit && facts.exit->is_own;
+    return !process.verdict ? is_logged || paths.size() > 1
+                            : is_logged && (is_last_word || process.verdict->details.empty());
+  });
+}
+
 void report_on(const std::vector<std::string>& paths) {
   try {
     TraceSet traces({paths, "", false});
     traces.build_overview();
-    std::fputs(("\n" + styled_for(STDERR_FILENO, report_text(traces))).c_str(), stderr);
+    if (has_log_said_it(paths, traces)) return;
+    std::fputs(("\n" + styled_for(STDERR_FILENO, report_lines(traces, Depth::kBrief))).c_str(),
+               stderr);
   } catch (const Refusal&) {
     complain("there is no report, because the job's traces were deleted");
   }
@@ -265,7 +290,7 @@ void add_run_command(CLI::App& app, std::vector<std::string> job, int& status) {
   const auto options = std::make_shared<RunOptions>();
   options->command = std::move(job);
   CLI::App* command =
-      app.add_subcommand("run", "Run a job with tfguard preloaded, then print a report on stderr");
+      app.add_subcommand("run", "Run a job with tfguard preloaded, and end with the verdict");
   for (const SettingOption& option : setting_options()) add_setting_option(*command, option);
   command->add_flag("--fix", options->fixes,
                     "Before the job starts, apply the doctor's plan if it only changes variables");

@@ -39,12 +39,10 @@ Lines stall_lines(const Job& job, const ShownProcesses& processes) {
   for (const auto& [index, process] : processes) {
     lines.push_back(process_title(process.trace.facts.process));
     const auto stall = std::ranges::find(process.findings, Id::kJobStalled, &Finding::id);
-    for (const std::string& line :
-         stall == process.findings.end() ? state_lines(process.trace) : finding_lines(*stall))
-      lines.push_back("  " + line);
+    append(lines, indented(stall == process.findings.end() ? state_lines(process.trace)
+                                                           : finding_lines(*stall)));
   }
-  for (std::string& line : lines) line.insert(0, "  ");
-  return lines;
+  return indented(lines);
 }
 
 std::chrono::nanoseconds StallWatch::period() const {
@@ -64,8 +62,7 @@ void StallWatch::look_at(const std::vector<std::string>& traces) {
       const uint64_t seen_ns = trace.facts.activity.stall_seen_ns;
       if (trace.running_for_ns && (was_marked || seen_ns != 0))
         publish_stall(trace, was_marked != (seen_ns != 0));
-      Findings findings = find_all(trace.facts);
-      ProcessReport process{std::move(trace), std::move(findings)};
+      ProcessReport process{present(trace.facts, diagnose(trace.facts)), std::move(trace)};
       Sighting sighting = sighting_of(process);
       // One command is one job, however many launchers and users it involves.
       sighting.process.job = sighting.process.user = "run";
@@ -81,8 +78,7 @@ void StallWatch::look_at(const std::vector<std::string>& traces) {
   keep_most_telling(jobs.all().front(), processes);
   complain(fmt::format("the job has made no progress for {}. It is left running",
                        duration_text(limit_)));
-  std::fputs(styled_for(STDERR_FILENO, as_text(stall_lines(jobs.all().front(), processes))).c_str(),
-             stderr);
+  std::fputs(styled_for(STDERR_FILENO, stall_lines(jobs.all().front(), processes)).c_str(), stderr);
 }
 
 }  // namespace tfguard

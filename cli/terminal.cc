@@ -1,7 +1,6 @@
 #include "cli/terminal.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 #include <utility>
 
 #include "base/files.h"
+#include "base/text.h"
 #include "base/variables.h"
 #include "base/version.h"
 
@@ -16,7 +16,6 @@ namespace tfguard {
 namespace {
 
 constexpr size_t kLabelColumns = 8;
-constexpr size_t kLongestLabel = 15;
 constexpr size_t kFewestColumns = 40;
 constexpr std::chrono::milliseconds kRedrawAfter(100);
 
@@ -40,66 +39,46 @@ size_t width_of(std::string_view text) {
   return width;
 }
 
-// Returns the position where the text starts after any label, as in "  shapes: a.shape=...".
-size_t text_start(const std::string& line) {
-  const size_t indent = line.find_first_not_of(' ');
-  const size_t colon = line.find(": ");
-  // A finding's headline also has a colon. The hyphen in its id distinguishes it from a label.
-  const bool has_label = indent >= 2 && colon != std::string::npos &&
-                         colon <= indent + kLongestLabel && line.find('-') > colon;
-  return has_label ? line.find_first_not_of(' ', colon + 1) : indent;
-}
-
-// A step of a plan starts with its number.
-bool is_to_paste(const std::string& line) {
-  const std::string text = trimmed(line);
-  const bool is_step = line.starts_with("  ") &&
-                       line.find_first_not_of("0123456789", 2) == line.find(". ") && line[2] != '.';
-  return is_step || text.starts_with("fix:    ") || line.starts_with("  or: ");
-}
-
-std::string wrapped(const std::string& line, size_t columns) {
-  const size_t start = text_start(line);
-  if (columns == 0 || width_of(line) <= columns || start == std::string::npos || is_to_paste(line))
-    return line;
+// Further rows start below the text, or a little further in if there is no label.
+std::string wrapped(const std::string& text, size_t start, size_t columns) {
+  if (columns == 0 || start + width_of(text) <= columns) return text;
   const size_t hanging = start < kLabelColumns ? start + 4 : start;
-  std::string text = line.substr(0, start);
+  std::string rows;
   size_t used = start;
-  for (const std::string& word : split(line.substr(start), " ")) {
-    const bool is_first = text.size() == start;
+  bool is_first = true;
+  for (const std::string& word : split(text, " ")) {
     const bool breaks = !is_first && !word.empty() && used + 1 + width_of(word) > columns;
-    if (breaks) text.erase(text.find_last_not_of(' ') + 1).append("\n").append(hanging, ' ');
+    if (breaks) rows.erase(rows.find_last_not_of(' ') + 1).append("\n").append(hanging, ' ');
     used = (breaks ? hanging : used + (is_first ? 0 : 1)) + width_of(word);
-    text.append(breaks || is_first ? "" : " ").append(word);
+    rows.append(breaks || is_first ? "" : " ").append(word);
+    is_first = false;
   }
-  return text;
+  return rows;
 }
 
-std::string coloured(const std::string& line) {
-  constexpr std::pair<std::string_view, const char*> kColours[] = {
-      {"error ", "1;31"}, {"warning ", "1;33"}, {"note ", "1;36"}, {"fix:    ", "32"}};
-  const size_t indent = std::min(line.find_first_not_of(' '), line.size());
-  for (const auto& [word, colour] : kColours) {
-    if (line.compare(indent, word.size(), word) != 0) continue;
-    const size_t end =
-        word.starts_with("fix") ? line.size() : std::min(line.find(':'), line.size());
-    return fmt::format("{}\033[{}m{}\033[0m{}", line.substr(0, indent), colour,
-                       line.substr(indent, end - indent), line.substr(end));
-  }
-  const bool is_heading =
-      indent == 0 && !line.empty() && line.front() >= 'A' && line.front() <= 'Z';
-  return is_heading ? "\033[1m" + line + "\033[0m" : line;
+// In a finding's headline, only the severity and the id have a colour.
+std::string coloured(const std::string& text, Line::Style style) {
+  // Indexed by Line::Style.
+  constexpr std::array kColours = {"1;31", "1;33", "1;36", "", "1", "32"};
+  if (style == Line::Style::kPlain) return text;
+  const size_t end =
+      std::min(style < Line::Style::kPlain ? text.find(':') : text.size(), text.size());
+  return fmt::format("\033[{}m{}\033[0m{}", kColours.at(static_cast<size_t>(style)),
+                     text.substr(0, end), text.substr(end));
 }
 
 }  // namespace
 
-std::string styled_for(int descriptor, const std::string& text) {
+std::string styled_for(int descriptor, const Lines& lines) {
   const size_t columns = columns_for(descriptor);
   const bool has_colour = is_capable_terminal(descriptor) && variable("NO_COLOR").empty();
-  std::vector<std::string> lines = split(text, "\n");
-  for (std::string& line : lines)
-    line = has_colour ? coloured(wrapped(line, columns)) : wrapped(line, columns);
-  return fmt::format("{}", fmt::join(lines, "\n"));
+  std::string all;
+  for (const auto& [lead, words, style] : lines) {
+    const std::string text =
+        wrapped(printable(words), lead.size(), style == Line::Style::kCommand ? 0 : columns);
+    all += lead + (has_colour ? coloured(text, style) : text) + "\n";
+  }
+  return all;
 }
 
 Progress::Progress(size_t total, std::string_view things)

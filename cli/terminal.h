@@ -5,11 +5,13 @@
 #include <chrono>
 #include <string>
 
+#include "forensics/present/lines.h"
+
 namespace tfguard {
 
 // Colours the lines of a report for a terminal, and wraps them to its width or to $COLUMNS. A fix
 // is never wrapped, so that it can be pasted.
-std::string styled_for(int descriptor, const std::string& text);
+std::string styled_for(int descriptor, const Lines& lines);
 
 // Shows a progress bar if stderr is a terminal and the work is slow.
 class Progress {

@@ -4,15 +4,16 @@
 
 #include <algorithm>
 #include <future>
+#include <set>
 
 #include "base/durations.h"
 #include "base/files.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
-#include "forensics/summary/stored_summary.h"
 #include "forensics/trace/outside_updates.h"
 #include "forensics/trace/packing.h"
 #include "forensics/trace/secrets.h"
+#include "forensics/trace/summary.h"
 
 namespace tfguard {
 namespace {
@@ -38,9 +39,9 @@ void in_parallel(size_t count, const std::function<void(size_t)>& work_on) {
 // Planning can take milliseconds, so it is left out for a process that is only counted.
 ProcessReport judged(Trace trace, const PrivateFolders* hidden, bool needs_plan) {
   if (hidden) redact(trace, *hidden);
-  std::vector<Finding> findings = find_all(trace.facts);
-  std::optional<Plan> plan = needs_plan ? make_plan(trace.facts, findings) : std::nullopt;
-  return {std::move(trace), std::move(findings), std::move(plan)};
+  const Facts& facts = trace.facts;
+  return {present(facts, needs_plan ? diagnose(facts) : without_plan(find_problems(facts))),
+          std::move(trace)};
 }
 
 // Returns the traces of the job of the newest process. Unreadable traces are included, because
@@ -63,7 +64,7 @@ std::vector<std::string> traces_of_latest_job(const std::vector<std::string>& pa
 }
 
 Assessment assess(const Trace& trace) {
-  ProcessSummary summary = summarize(trace.facts, find_all(trace.facts));
+  ProcessSummary summary = summarize(trace.facts);
   // A stored summary cannot say where a killed process stood.
   const bool is_whole = trace.gaps.empty() && (trace.is_closed || trace.facts.activity.termination);
   return {!summary.findings.empty(), summary.has_error(), is_whole ? encode_summary(summary) : ""};
@@ -88,7 +89,7 @@ std::optional<Sighting> sighting_at(const std::string& path) try {
 void look_at_process(Trace& trace, std::chrono::nanoseconds stall_limit) {
   const Process& process = trace.facts.process;
   Activity& activity = trace.facts.activity;
-  if (trace.is_closed || trace.facts.has_ended()) return;
+  if (trace.is_closed || end_of(trace.facts).has_ended()) return;
   const Presence presence = presence_of(trace);
   if (presence == Presence::kGone || (presence == Presence::kUnknown && activity.is_let_go)) {
     activity.is_gone = true;
@@ -240,21 +241,40 @@ ShownProcesses TraceSet::read_again(const std::vector<size_t>& indices) const {
   return shown;
 }
 
-std::string report_text(const TraceSet& traces) {
-  const size_t all = traces.overview().size();
-  const ShownProcesses shown = traces.read_again(traces.overview().worth_showing());
-
-  std::string text = all > 1 ? overview_text(traces.overview()) : "";
-  for (const auto& [index, process] : shown)
-    text += (text.empty() ? "" : "\n") + process_text(process);
-  if (shown.size() < all)
-    text += fmt::format(
-        "\n{} of {} processes are shown. To see another, give its trace file or use --job or "
-        "--pid\n",
-        shown.size(), all);
-  if (const std::string warning = traces.overview().incompleteness(); !warning.empty())
-    text += "\n" + warning + "\n";
-  return text;
+Lines report_lines(const TraceSet& traces, Depth depth) {
+  const Overview& overview = traces.overview();
+  const size_t all = overview.size();
+  const ShownProcesses shown = traces.read_again(overview.worth_showing());
+  const ProcessReport* const main = process_with_verdict(overview, shown);
+  Lines lines;
+  const auto add_paragraph = [&](const Lines& more) {
+    if (!lines.empty()) lines.emplace_back();
+    append(lines, more);
+  };
+  std::set<std::string> told;
+  const auto add_verdict = [&](const ProcessReport& process) {
+    const bool is_new = process.verdict && told.insert(process.verdict->headline).second;
+    if (is_new) add_paragraph(verdict_lines(*process.verdict, depth == Depth::kBrief));
+    return is_new;
+  };
+  if (main) add_verdict(*main);
+  if (all > 1) add_paragraph(overview_lines(overview, depth));
+  size_t count = 0;
+  for (const auto& [index, process] : shown) {
+    const bool is_new = add_verdict(process);
+    if (depth == Depth::kBrief && !is_new && all > 1 && &process != main) continue;
+    add_paragraph(process_lines(process, depth));
+    ++count;
+  }
+  if (count < all && (depth == Depth::kFull || count != 0))
+    add_paragraph({fmt::format(
+        "{} of {} processes are shown. To see another, give its trace file or use --job or --pid",
+        count, all)});
+  if (depth == Depth::kBrief && (!main || main->verdict->details.empty()))
+    add_paragraph({"For the libraries and all the evidence, run: tfguard report --full"});
+  if (const std::string warning = overview.incompleteness(); !warning.empty())
+    add_paragraph({warning});
+  return lines;
 }
 
 std::string report_page(const TraceSet& traces) {
@@ -267,7 +287,7 @@ std::string report_page(const TraceSet& traces) {
   for (const size_t index : overview.worth_showing()) {
     if (std::ranges::count(indices, index) == 0) indices.push_back(index);
   }
-  return report_html(overview, traces.read_again(indices));
+  return report_html(overview, traces.read_again(indices), traces.is_redacted());
 }
 
 std::vector<ProcessReport> diagnose(std::vector<Facts> predictions, const PrivateFolders* hidden) {

@@ -48,6 +48,7 @@ class TraceSet {
   void build_overview();
   void skim(const Glance& glance);
 
+  bool is_redacted() const { return selection_.redacts; }
   const Overview& overview() const { return overview_; }
   // Reads these processes again, whole. The indices count the visited processes.
   ShownProcesses read_again(const std::vector<size_t>& indices) const;
@@ -70,7 +71,7 @@ class TraceSet {
   Overview overview_;
 };
 
-std::string report_text(const TraceSet& traces);
+Lines report_lines(const TraceSet& traces, Depth depth);
 std::string report_page(const TraceSet& traces);
 
 // Reads as little of the trace as it can. Returns nullopt if it is unreadable.

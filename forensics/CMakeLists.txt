@@ -5,23 +5,14 @@ add_part(survey survey USES facts cuda_headers)
 find_path(ZSTD_INCLUDE_DIR zstd.h REQUIRED)
 add_part(trace trace USES knowledge nlohmann_json::nlohmann_json ${ZSTD_ARCHIVE})
 target_include_directories(trace SYSTEM PRIVATE ${ZSTD_INCLUDE_DIR})
-add_part(advice advice USES knowledge nlohmann_json::nlohmann_json)
-add_part(findings findings USES advice cuda_headers)
-add_part(plan plan USES findings)
+add_part(rules rules rules/setup rules/run USES knowledge cuda_headers)
+add_part(plan plan USES rules)
+add_part(present present USES plan settings trace)
 
-# A stored summary is valid only under the rules that made it.
-file(GLOB rules CONFIGURE_DEPENDS facts/* knowledge/* advice/* findings/* summary/* ../loader/frameworks/*)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${rules})
-set(fingerprint "")
-foreach(file IN LISTS rules)
-  file(MD5 ${file} hash)
-  string(MD5 fingerprint "${fingerprint}${hash}")
+# The JSON library is on the system's include path, so leaving it out of USES would not hide it.
+set(no_json ${CMAKE_CURRENT_BINARY_DIR}/no_json)
+foreach(header json.hpp json_fwd.hpp)
+  file(CONFIGURE OUTPUT ${no_json}/nlohmann/${header} CONTENT "#error JSON belongs in present/\n")
 endforeach()
-set(generated ${CMAKE_CURRENT_BINARY_DIR}/fingerprint.cc)
-file(CONFIGURE OUTPUT ${generated} @ONLY CONTENT [[
-#include <string_view>
-namespace tfguard { std::string_view rules_fingerprint() { return "@fingerprint@"; } }
-]])
-add_part(summary summary USES findings)
-target_sources(summary PRIVATE ${generated})
-set_source_files_properties(${generated} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+target_include_directories(rules BEFORE PRIVATE ${no_json})
+target_include_directories(plan BEFORE PRIVATE ${no_json})

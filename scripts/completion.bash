@@ -9,7 +9,7 @@ _tfguard() {
   elif ((COMP_CWORD == 1)); then
     choices=$("$1" --help | sed -n '/^S[Uu][A-Za-z]*:$/,/^$/s/^  \([a-z][a-z-]*\) .*/\1/p')
   elif [[ $command == explain || $before == --fail-on || $before == --ignore ]]; then
-    choices=$("$1" explain | sed -n 's/^## //p')
+    choices=$("$1" explain | grep -x '[a-z0-9-]\+')
   elif [[ $before == --format ]]; then
     choices="jsonl perfetto prometheus"
   fi

@@ -3,7 +3,7 @@ add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-ftls-model=initial-exec>)
 
 add_part(interpose interpose OBJECT USES loader)
 set_target_properties(interpose PROPERTIES UNITY_BUILD OFF)
-add_part(session session USES plan interpose settings summary survey trace spdlog_headers Threads::Threads)
+add_part(session session USES present interpose survey spdlog_headers Threads::Threads)
 add_part(loads loads USES session)
 add_part(sites sites USES session)
 add_part(guard guard USES sites)
@@ -16,7 +16,7 @@ target_link_libraries(shim PRIVATE interpose watcher)
 # The job's exceptions pass through these frames. Our private copy of the unwinder must not be
 # asked to handle them, so the frames carry no personality routine.
 set_source_files_properties(hooks/on_call.cc interpose/call_with.cc interpose/process_events.cc
-                            sites/python_flush.cc sites/tensorflow_hooks.cc
+                            session/open_line.cc sites/python_flush.cc sites/tensorflow_hooks.cc
                             PROPERTIES COMPILE_OPTIONS -fno-exceptions)
 # glibc declares that execl's first argument is never null, but accepts that.
 set_property(SOURCE interpose/process_events.cc APPEND PROPERTY COMPILE_OPTIONS

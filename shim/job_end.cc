@@ -82,6 +82,11 @@ void say(LogLevel level, fmt::format_string<Parts...> what, Parts&&... parts) {
   Session::started()->log().write_last_words(level, {line.data(), end});
 }
 
+void say_verdict() {
+  const std::string& verdict = Session::outlook().verdict;
+  if (!verdict.empty()) Session::started()->log().write_prepared(LogLevel::kError, verdict);
+}
+
 bool logs_failure() { return !Session::started()->settings().ignore.contains("job-failed"); }
 
 std::string_view file_holding(const void* address) {
@@ -109,16 +114,17 @@ void record_signal(int signal, const void* caller) {
     const LabelText text = text_of(place);
     std::array<char, 16> number{};
     if (!text.file.empty()) fmt::format_to(number.data(), ":{}", place.line);
-    if (!logs_failure()) return;
-    say(LogLevel::kError,
-        "error job-failed: the job {} (signal {}){}{}{}{}{}. For details, run: tfguard report",
-        signal == SIGABRT ? "aborted" : "crashed", signal, text.name.empty() ? "" : " in op ",
-        text.name, text.file.empty() ? "" : " at ", text.file, std::string_view(number.data()));
+    if (logs_failure())
+      say(LogLevel::kError,
+          "error job-failed: the job {} (signal {}){}{}{}{}{}. For details, run: tfguard report",
+          signal == SIGABRT ? "aborted" : "crashed", signal, text.name.empty() ? "" : " in op ",
+          text.name, text.file.empty() ? "" : " at ", text.file, std::string_view(number.data()));
+    say_verdict();
   });
 }
 
 // The rules cannot run here, so the closing line gives what the latest review has found.
-void write_closing_words(const TraceWriter& trace, int status, Session::Outlook outlook) {
+void write_closing_words(const TraceWriter& trace, int status, const Session::Outlook& outlook) {
   const TraceHeader& header = trace.image().header;
   const bool has_failed =
       status != 0 && !is_answer_to(header.dismissal, status) && !outlook.fatal && logs_failure();
@@ -130,6 +136,7 @@ void write_closing_words(const TraceWriter& trace, int status, Session::Outlook 
       has_error ? "the first error is " : "no errors",
       has_error ? name_of(outlook.error.value_or(Id::kJobFailed)) : "", header.checked,
       header.seen);
+  say_verdict();
 }
 
 // The default action is back in place. A fault repeats when this returns, but a sent signal does
@@ -185,7 +192,7 @@ int on_immediate_exit(int status, const void* caller) noexcept {
     if (header.is_closed != 0) return Session::must_stop() ? kFailOnStatus : status;
   }
 
-  const Session::Outlook outlook = Session::outlook();
+  const Session::Outlook& outlook = Session::outlook();
   if (outlook.fatal) {
     trace->mark_stopped_on(name_of(*outlook.fatal));
     trace->mark_exit(status = kFailOnStatus);

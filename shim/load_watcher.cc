@@ -11,6 +11,7 @@
 #include "shim/interpose/loader_events.h"
 #include "shim/job_end.h"
 #include "shim/session/job_environment.h"
+#include "shim/session/open_line.h"
 #include "shim/session/this_process.h"
 #include "shim/sites/callers.h"
 #include "shim/sites/python_api.h"
@@ -109,6 +110,11 @@ void LoadWatcher::catch_up(bool holds_loader_lock) {
     hook_new_libraries(loaded);
     if (!holds_loader_lock) return;
     if (session_.settings().finds_sites && session_.facts().framework) show_to_sites(loaded);
+    if (python() && !std::exchange(follows_python_, true)) {
+      for (const LoadedObject& object : loaded) {
+        if (is_pythons_own_code(object.map->l_ld)) follow_writes_of(object);
+      }
+    }
     for (const HookedLibrary* library : std::exchange(unpatched_, {})) {
       for (const LoadedObject& user : loaded) library->redirection().patch(user);
     }

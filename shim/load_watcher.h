@@ -57,6 +57,7 @@ class LoadWatcher {
   LibraryLog log_;
   size_t fingerprint_ = 0;
   std::vector<const void*> shown_to_sites_;  // The objects' dynamic sections, sorted.
+  bool follows_python_ = false;
   std::map<ThreadKey, OpenRequest> requests_;
   std::map<std::string, uint32_t, std::less<>> library_ids_;  // Keyed by the loader's file name.
   std::vector<std::unique_ptr<HookedLibrary>> hooked_;

@@ -18,10 +18,10 @@
 namespace tfguard {
 namespace {
 
-using Line = std::array<char, 1024>;
+using TextBuffer = std::array<char, 1024>;
 
 // The files of the latest worker that this process has ended: its trace and any local copy.
-constinit std::array<Line, 2> latest_files{};
+constinit std::array<TextBuffer, 2> latest_files{};
 constinit pid_t latest_parent = 0;
 
 // A worker runs its parent's program. So the job under `timeout`, a shell or mpirun is none.
@@ -43,7 +43,7 @@ bool is_our_worker(pid_t pid) {
 
 // Calls `visit(line)` with each line as a C string. A line that is too long arrives in pieces.
 void for_each_line(const FileDescriptor& file, auto visit) {
-  Line buffer;
+  TextBuffer buffer;
   for (size_t filled = 0;;) {
     const ssize_t got = read(file.get(), buffer.data() + filled, buffer.size() - filled);
     if (got <= 0) return;
@@ -116,7 +116,7 @@ void note_parents_end(Fate fate) noexcept {
   if (!has_failed || !has_ended_a_worker() || Session::trace_of_dying_process()) return;
   const NoCancellation no_cancellation;
   const Deadline deadline(kTimeToDie, fate);
-  for (const Line& path : latest_files) mark_dismissal(path.data(), Dismissal::kNone);
+  for (const TextBuffer& path : latest_files) mark_dismissal(path.data(), Dismissal::kNone);
 }
 
 }  // namespace tfguard

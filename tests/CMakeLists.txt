@@ -13,7 +13,7 @@ add_subdirectory(fuzz)
 
 # This makes thousands of plans. Beside unoptimised code, it would get that code's templates.
 add_executable(plans_tests plans/property_test.cc)
-target_link_libraries(plans_tests PRIVATE plan GTest::gmock GTest::gtest_main)
+target_link_libraries(plans_tests PRIVATE present GTest::gmock GTest::gtest_main)
 gtest_discover_tests(plans_tests PROPERTIES LABELS plans)
 
 # The tests themselves are not worth optimising; the interpreter and the product are.

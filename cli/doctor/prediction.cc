@@ -10,6 +10,7 @@
 
 #include "base/files.h"
 #include "cli/doctor/local_gpu.h"
+#include "forensics/plan/plan.h"
 #include "forensics/survey/failed_start.h"
 #include "forensics/survey/machine.h"
 #include "forensics/survey/unmet_dependencies.h"
@@ -66,7 +67,7 @@ class ImportSimulator {
         is_readable(first))
       link(first);
     link(module);
-    if (framework.name == "jax" && !framework.kernel_files.empty())
+    if (framework.name == FrameworkName::kJax && !framework.kernel_files.empty())
       link(framework.kernel_files.front());
 
     if (framework.cuda.known()) open(kDriver, openers);
@@ -82,6 +83,10 @@ class ImportSimulator {
     for (size_t i = 0; i < links_.size(); ++i) {
       if (on_progress) on_progress(i, links_.size());
       check_symbols(links_[i]);
+    }
+    for (const Problem& problem : find_problems(facts_)) {
+      for (const std::string& folder : folders_to_list(facts_, problem))
+        facts_.add(list_libraries(folder));
     }
     return std::move(facts_);
   }
@@ -104,7 +109,7 @@ class ImportSimulator {
       openers.insert(openers.begin(), ElfFile(core).describe());
     }
     Framework framework = read_framework(core);
-    if (framework.name == "jax" && !framework.kernel_files.empty()) {
+    if (framework.name == FrameworkName::kJax && !framework.kernel_files.empty()) {
       framework.needs = opened_by_jax(framework.cuda.major_part());
       openers = {ElfFile(framework.kernel_files.front()).describe()};
     }
@@ -299,7 +304,7 @@ std::vector<Facts> predict(const std::string& target, const TargetMachine& machi
   const std::vector<std::string> variables = current_environment();
   const Python python = find_python(target, variables);
   std::vector<Facts> predictions;
-  std::set<std::string> names;
+  std::set<FrameworkName> names;
   for (const std::string& folder : python.package_folders) {
     for (const std::string& module : frameworks_in(folder)) {
       if (!is_readable(module)) throw std::runtime_error(module + " " + why_unreadable(module));

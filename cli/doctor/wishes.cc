@@ -5,39 +5,29 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "cli/doctor/package_lists.h"
-#include "forensics/knowledge/companions.h"
 #include "forensics/knowledge/pins.h"
 
 namespace tfguard {
 namespace {
 
-// A list can have several names for one framework. The earliest here is the one that uses the GPU.
-constexpr std::pair<std::string_view, std::string_view> kFrameworkNames[] = {
-    {"nvidia-tensorflow", "tensorflow"},
-    {"tensorflow-gpu", "tensorflow"},
-    {"tensorflow", "tensorflow"},
-    {"tensorflow-base", "tensorflow"},
-    {"tensorflow-cpu", "tensorflow"},
-    {"tf", "tensorflow"},
-    {"torch", "pytorch"},
-    {"pytorch", "pytorch"},
-    {"pytorch-gpu", "pytorch"},
-    {"jaxlib", "jax"},
-    {"jax", "jax"}};
+bool is_alias(std::string_view name) {
+  return std::ranges::any_of(
+      kFrameworks, [&](const FrameworkRow& row) { return matches_any(row.aliases, name); });
+}
 
 // The plan chooses these itself.
 bool is_planned(std::string_view name) {
   return name == "python" || name == "pip" || name == "cudatoolkit" || name == "cudnn" ||
-         name == "cuda" || name == "pytorch-cuda" || name == "cuda-version" ||
-         std::ranges::count(kFrameworkNames, name, [](const auto& row) { return row.first; }) != 0;
+         name == "cuda" || name == "pytorch-cuda" || name == "cuda-version" || is_alias(name);
 }
 
 // These releases have no compiled code, and are still used with every PyTorch.
 bool is_pure_torchtext(const Requirement& wanted) {
   return wanted.name == "torchtext" &&
-         !Version::parse(version_accepted_by({wanted}).value_or("")).at_least(0, 7);
+         !version_accepted_by({wanted}).value_or("").release().at_least(0, 7);
 }
 
 // Joins the list's requirements on one package. Without a version of Python, several markers can
@@ -62,9 +52,8 @@ void refuse_unread_entries(const PackageList& list) {
     const size_t start = std::min(entry.find_first_of("abcdefghijklmnopqrstuvwxyz"), entry.size());
     const std::string name =
         entry.substr(start, entry.find_first_not_of("abcdefghijklmnopqrstuvwxyz-", start) - start);
-    const bool names_a_framework = std::ranges::any_of(kFrameworkNames, [&](const auto& row) {
-      return name == row.first || name == std::string(row.first) + "-";
-    });
+    const bool names_a_framework =
+        is_alias(name) || (name.ends_with('-') && is_alias(name.substr(0, name.size() - 1)));
     if (names_a_framework || name == "python" || name == "numpy")
       throw std::runtime_error(fmt::format(
           "cannot understand '{}' in {}. Write a requirement as pip does, such as tensorflow==1.14",
@@ -84,29 +73,27 @@ Wishes read_wishes(const std::string& source) {
   // The tables know only the minor version of Python.
   Version exact_python;
   for (Requirement::Bound& bound : python.bounds) {
-    const Version minor = Version::parse(bound.version).truncated(2);
+    const Version minor = bound.version.release().truncated(2);
     if (minor.has_minor()) bound.version = minor.text();
-    if (minor.has_minor() && bound.comparison == "==") exact_python = minor;
+    if (minor.has_minor() && bound.comparison == Comparison::kEqual) exact_python = minor;
   }
 
   Wishes wishes;
-  for (const auto& [name, framework] : kFrameworkNames) {
-    const std::optional<Requirement> version = joined(list, name, exact_python);
-    if (!version) continue;
-    const auto earlier = std::ranges::find(wishes.frameworks, framework, &Wish::framework);
-    if (earlier == wishes.frameworks.end()) {
-      wishes.frameworks.push_back({std::string(framework), *version, python});
-    } else if (earlier->version.bounds.empty()) {
-      earlier->version = *version;
+  for (const FrameworkRow& row : kFrameworks) {
+    std::optional<Requirement> chosen;
+    for (const std::string& alias : split(row.aliases, " ")) {
+      const std::optional<Requirement> version = joined(list, alias, exact_python);
+      if (version && (!chosen || chosen->bounds.empty())) chosen = version;
     }
+    if (chosen) wishes.frameworks.push_back({row.name, *chosen, python});
   }
   // A list often leaves it to a package such as torchvision to bring its framework.
   for (const Requirement& one : list.requirements) {
-    for (const char* framework : {"tensorflow", "pytorch"}) {
-      const bool implies_it = is_companion(one.name, framework) ||
-                              (one.name == "keras" && framework == std::string_view("tensorflow"));
+    for (const FrameworkRow& row : kFrameworks) {
+      const bool implies_it = is_companion(one.name, row.name) ||
+                              (one.name == "keras" && row.name == FrameworkName::kTensorFlow);
       if (wishes.frameworks.empty() && implies_it)
-        wishes.frameworks.push_back({framework, {}, python});
+        wishes.frameworks.push_back({row.name, {}, python});
     }
   }
   if (wishes.frameworks.empty())

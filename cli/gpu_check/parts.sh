@@ -87,8 +87,10 @@ show_findings() {
   local finding='"id":"([a-z-]+)","severity":"(error|warning)".*"summary":"(([^"\]|\\.)*)"'
   touch "$folder/tfguard.log"
   sed -E 's/^\[tfguard\] (rank [0-9]+: )?//' "$folder/tfguard.log" >"$scratch/log"
-  awk -v expected="$expected" '/^[^ ]/ { shows = /^(error|warning) / && $0 !~ expected } shows' \
-    "$scratch/log" >"$scratch/findings"
+  # The verdict, which follows the closing line, only repeats a finding.
+  awk -v expected="$expected" '
+    /^[^ ]/ { shows = /^(error|warning) / && $0 !~ expected && !closed; closed = /GEMMs.* checked/ }
+    shows' "$scratch/log" >"$scratch/findings"
   if [[ ! -s $scratch/findings && -d $folder/traces ]]; then
     run "$scratch/events" 5 "$tfguard" export "$folder/traces" ||
       fail "the traces cannot be read: tfguard export $ending"

@@ -6,7 +6,7 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "forensics/findings/site_description.h"
+#include "forensics/present/phrases.h"
 
 namespace tfguard {
 namespace {

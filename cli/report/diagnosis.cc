@@ -8,9 +8,9 @@
 #include "base/text.h"
 #include "cli/report/report.h"
 #include "cli/report/table.h"
-#include "forensics/findings/lines.h"
 #include "forensics/knowledge/gpu_fit.h"
-#include "forensics/plan/plan_lines.h"
+#include "forensics/present/closing_line.h"
+#include "forensics/present/presentation.h"
 
 namespace tfguard {
 namespace {
@@ -47,7 +47,7 @@ Lines library_table(const ProcessReport& report) {
 }
 
 std::string machine_line(const Facts& facts) {
-  Lines parts;
+  std::vector<std::string> parts;
   for (const Device& device : facts.driver.devices) {
     std::string part =
         fmt::format("{} (compute capability {})", device.name, device.compute_capability.text());
@@ -60,8 +60,9 @@ std::string machine_line(const Facts& facts) {
 
 Lines diagnosis(const ProcessReport& report) {
   const Facts& facts = report.trace.facts;
-  Lines lines = {framework_line(*facts.framework), "  in " + facts.framework->folder,
-                 "  " + machine_line(facts), ""};
+  Lines lines = {heading(framework_line(*facts.framework))};
+  append(lines, indented({"in " + facts.framework->folder, machine_line(facts)}));
+  lines.emplace_back();
   append(lines, library_table(report));
   for (const Finding& finding : report.findings) {
     lines.emplace_back();
@@ -75,22 +76,21 @@ Lines diagnosis(const ProcessReport& report) {
 }
 
 Lines new_environment(const Facts& facts) {
-  Lines lines = {"A new environment for " + facts.prediction->wanted, "  " + machine_line(facts)};
+  Lines below = {machine_line(facts)};
   for (const std::string& check : facts.prediction->skipped)
-    lines.push_back("  not checked: " + check);
+    below.emplace_back("not checked: " + check);
+  Lines lines = {heading("A new environment for " + facts.prediction->wanted)};
+  append(lines, indented(below));
   return lines;
 }
 
 }  // namespace
 
-std::string diagnosis_text(const ProcessReport& process) {
+Lines diagnosis_lines(const ProcessReport& process) {
   const Facts& facts = process.trace.facts;
-  if (!facts.prediction) return "";
   Lines lines = facts.framework ? diagnosis(process) : new_environment(facts);
-  if (!process.plan) return as_text(lines);
-  append(lines, {"", "Plan"});
-  for (const std::string& line : plan_lines(*process.plan)) lines.push_back("  " + line);
-  return as_text(lines);
+  if (process.plan) add_section(lines, "Plan", plan_lines(*process.plan));
+  return lines;
 }
 
 }  // namespace tfguard

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "base/files.h"
-#include "forensics/summary/aspects.h"
+#include "forensics/present/commentary.h"
 
 namespace tfguard {
 namespace {
@@ -34,7 +34,7 @@ int sort_rank_of(const std::string& name) {
 void Side::add(const ProcessReport& process) {
   const Facts& facts = process.trace.facts;
   is_prediction_ = facts.prediction.has_value();
-  for (const auto& [name, aspect] : stack_aspects(facts))
+  for (const auto& [name, aspect] : summarize(facts, {}).stack)
     texts_[name].try_emplace(aspect.identity, aspect.text);
   for (const auto& [name, whole] : facts.process.environment) {
     const std::string value = name == "LD_PRELOAD" ? without_tfguard(whole) : whole;

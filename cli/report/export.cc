@@ -15,7 +15,7 @@ namespace {
 struct Event {
   const char* kind;
   uint64_t time_ns;
-  ReportJson fields;
+  OrderedJson fields;
 };
 
 uint64_t last_moment(const Trace& trace) {
@@ -57,11 +57,11 @@ std::vector<Event> events_of(const ProcessReport& process) {
   for (const Call& call : facts.activity.calls)
     events.push_back({"call", call.start_ns, call_json(facts, call)});
   for (const Finding& finding : process.findings) {
-    const ReportJson json = finding_json(facts, finding);
+    const OrderedJson json = finding_json(facts, finding);
     events.push_back(
         {"finding", json["time_ns"].is_null() ? end : json["time_ns"].get<uint64_t>(), json});
   }
-  for (const ReportJson& totals : functions_json(facts)) events.push_back({"totals", end, totals});
+  for (const OrderedJson& totals : functions_json(facts)) events.push_back({"totals", end, totals});
   events.push_back(
       {"end", end, {{"state", state_of(process.trace)}, {"coverage", coverage_json(facts)}}});
   std::stable_sort(events.begin(), events.end(),
@@ -73,16 +73,16 @@ std::vector<Event> events_of(const ProcessReport& process) {
 constexpr int64_t kLoadTrack = 1 << 30;
 constexpr int64_t kFindingTrack = kLoadTrack + 1;
 
-ReportJson track_name(const char* kind, int64_t track, const std::string& name) {
+OrderedJson track_name(const char* kind, int64_t track, const std::string& name) {
   return {{"ph", "M"}, {"name", kind}, {"tid", track}, {"args", {{"name", name}}}};
 }
 
 // Returns null for an event that the timeline does not show.
-ReportJson timeline_event(const Event& event, uint64_t end_ns) {
+OrderedJson timeline_event(const Event& event, uint64_t end_ns) {
   const std::string_view kind = event.kind;
-  const ReportJson& fields = event.fields;
-  const auto instant = [&](int64_t track, const ReportJson& name) {
-    return ReportJson{{"ph", "i"}, {"s", "t"}, {"name", name}, {"tid", track}, {"args", fields}};
+  const OrderedJson& fields = event.fields;
+  const auto instant = [&](int64_t track, const OrderedJson& name) {
+    return OrderedJson{{"ph", "i"}, {"s", "t"}, {"name", name}, {"tid", track}, {"args", fields}};
   };
   if (kind == "library") return instant(kLoadTrack, fields["name"]);
   if (kind == "finding") return instant(kFindingTrack, fields["id"]);
@@ -108,10 +108,10 @@ std::string event_lines(const ProcessReport& process) {
   const Process& identity = process.trace.facts.process;
   std::string text;
   for (const Event& event : events_of(with_nearby_calls(process))) {
-    ReportJson line = {{"event", event.kind},
-                       {"host", identity.host},
-                       {"pid", identity.pid},
-                       {"rank", value_or_null(identity.rank)}};
+    OrderedJson line = {{"event", event.kind},
+                        {"host", identity.host},
+                        {"pid", identity.pid},
+                        {"rank", value_or_null(identity.rank)}};
     line.update(event.fields);
     line["time_ns"] = event.time_ns;
     text += dumped(line) + "\n";
@@ -130,9 +130,9 @@ std::string Timeline::add(const ProcessReport& report) {
   const std::string name = fmt::format(
       "{} {} on {}{}", identity.command.empty() ? "process" : file_name(identity.command.front()),
       identity.pid, identity.host, identity.rank ? fmt::format(", rank {}", *identity.rank) : "");
-  std::vector<ReportJson> entries = {track_name("process_name", kLoadTrack, name),
-                                     track_name("thread_name", kLoadTrack, "loads"),
-                                     track_name("thread_name", kFindingTrack, "findings")};
+  std::vector<OrderedJson> entries = {track_name("process_name", kLoadTrack, name),
+                                      track_name("thread_name", kLoadTrack, "loads"),
+                                      track_name("thread_name", kFindingTrack, "findings")};
   std::set<int64_t> threads;
   for (const Call& call : facts.activity.calls) {
     if (threads.insert(call.thread).second)
@@ -141,7 +141,7 @@ std::string Timeline::add(const ProcessReport& report) {
   }
   const uint64_t end_ns = last_moment(process.trace);
   for (const Event& event : events_of(process)) {
-    ReportJson entry = timeline_event(event, end_ns);
+    OrderedJson entry = timeline_event(event, end_ns);
     if (entry.is_null()) continue;
     entry["cat"] = event.kind;
     entry["ts"] = (start_ns + static_cast<double>(event.time_ns)) / 1e3;
@@ -149,7 +149,7 @@ std::string Timeline::add(const ProcessReport& report) {
   }
 
   std::string text;
-  for (ReportJson& entry : entries) {
+  for (OrderedJson& entry : entries) {
     entry["pid"] = processes_;
     text += (processes_ == 1 && text.empty() ? "{\"displayTimeUnit\": \"ns\", \"traceEvents\": [\n"
                                              : ",\n") +

@@ -1,18 +1,21 @@
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <set>
 
+#include "base/durations.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/report/markup.h"
 #include "cli/report/overview.h"
 #include "cli/report/page_style.h"
 #include "cli/report/process_state.h"
-#include "forensics/findings/lines.h"
-#include "forensics/findings/verdict.h"
 #include "forensics/knowledge/gpu_fit.h"
-#include "forensics/plan/plan_lines.h"
+#include "forensics/present/closing_line.h"
+#include "forensics/present/phrases.h"
+#include "forensics/present/presentation.h"
+#include "forensics/trace/secrets.h"
 
 namespace tfguard {
 namespace {
@@ -40,27 +43,85 @@ Html card(std::string_view kind, std::string_view label, const std::string& text
       label, text, rows, rest);
 }
 
-Html finding_card(const Finding& finding) {
-  Html fixes;
-  for (const Fix& fix : finding.fixes) {
-    fixes += Html::of("<pre class=fix>{}</pre><p class=faint>{}</p>", fix.text,
-                      (fix.note.empty() ? "" : fix.note + " ") + requirements_of(fix));
-  }
-  return card(name_of(finding.severity),
-              fmt::format("{} {}", name_of(finding.severity), name_of(finding.id)),
-              hedged_summary(finding), all_details(finding), fixes);
+Html command_and_note(const Fix& fix) {
+  return Html::of("<pre class=fix>{}</pre><p class=faint>{}</p>", fix.text, note_of(fix));
 }
 
-Html plan_part(const Plan& plan) {
+Html finding_card(const Finding& finding) {
+  Html fixes;
+  for (const Fix& fix : finding.fixes) fixes += command_and_note(fix);
+  return card(name_of(finding.severity),
+              fmt::format("{} {}", name_of(finding.severity), name_of(finding.id)),
+              hedged(finding.summary, finding.confidence), all_details(finding), fixes);
+}
+
+// Consequences fold under their cause.
+Html findings_part(const ProcessReport& process) {
+  Html html;
+  for (const Finding& finding : process.findings) {
+    if (&root_of(process.findings, finding) != &finding) continue;
+    Finding shown = beside_plan(finding, process.plan);
+    if (!process.plan) shown.fixes.clear();  // A healthy job needs none.
+    html += finding_card(shown);
+    Html effects;
+    size_t count = 0;
+    for (const Finding& other : process.findings) {
+      if (&other == &finding || &root_of(process.findings, other) != &finding) continue;
+      effects += finding_card(other);
+      ++count;
+    }
+    if (count != 0)
+      html += Html::of("<details><summary>{} of {}</summary>{}</details>\n",
+                       counted(count, "consequence"), name_of(finding.id), effects);
+  }
+  return html;
+}
+
+// Returns nothing unless the file is a Python program that is as it was when the job began. A trace
+// may be another user's, and must not bring just any file onto the page.
+std::string source_line(const Process& process, const Frame& frame) {
+  const std::string path = real_path(
+      frame.file.starts_with('/') ? frame.file : process.working_folder + "/" + frame.file);
+  struct stat file {};
+  if (!path.ends_with(".py") || stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode) ||
+      file.st_mtim.tv_sec > process.start_unix_ns / kNsPerSecond)
+    return "";
+  const std::vector<std::string> lines = split(read_file(path).value_or(""), "\n");
+  constexpr size_t kLongestLine = 300;
+  return frame.line == 0 || frame.line > lines.size()
+             ? ""
+             : without_secrets(trimmed(lines[frame.line - 1])).substr(0, kLongestLine);
+}
+
+Html verdict_part(const ProcessReport& process, bool shows_source) {
+  const JobVerdict& verdict = *process.verdict;
+  const Facts& facts = process.trace.facts;
+  const std::string code =
+      shows_source && verdict.source ? source_line(facts.process, *verdict.source) : "";
+  Html source = code.empty() ? Html()
+                             : Html::of(
+                                   "<tr><th>line</th><td><pre><span class=faint>{} | </span>{}"
+                                   "</pre></td></tr>",
+                                   line_of(facts, *verdict.source), code);
+  Html rows;
+  for (const Detail& detail : verdict.details) {
+    if (detail.is_command) rows += std::exchange(source, {});
+    rows += Html::of(detail.is_command ? "<tr><th>{}</th><td><pre class=fix>{}</pre></td></tr>"
+                                       : "<tr><th>{}</th><td>{}</td></tr>",
+                     detail.label, detail.text);
+  }
+  rows += source;
+  return rows.markup().empty() ? rows
+                               : Html::of("<div class=\"card {}\"><table>{}</table></div>\n",
+                                          name_of(verdict.severity), rows);
+}
+
+Html plan_part(const PrintedPlan& plan) {
   Html steps;
-  for (const Fix& step : plan.steps)
-    steps +=
-        Html::of("<li><pre class=fix>{}</pre><p class=faint>{}</p></li>", step.text, step.note);
-  Html html = Html::of("<p>{}</p><ol>{}</ol><p class=faint>{}</p>", plan_headline(plan), steps,
-                       plan_requirements(plan));
+  for (const Fix& step : plan.steps) steps += Html::of("<li>{}</li>", command_and_note(step));
+  Html html = Html::of("<p>{}</p><ol>{}</ol>", plan_headline(plan), steps);
   for (const Fix& other : plan.alternatives)
-    html +=
-        Html::of("<p>Or:</p><pre class=fix>{}</pre><p class=faint>{}</p>", other.text, other.note);
+    html += Html::of("<p>Or:</p>{}", command_and_note(other));
   for (const Detail& remark : plan.remarks)
     html += Html::of("<p class=faint>{}: {}</p>", remark.label, remark.text);
   return html;
@@ -160,28 +221,27 @@ Html bad_output_chart(const Facts& facts) {
       fmt::format("{:.4g}", span * static_cast<double>(bad.counts.size())));
 }
 
-Html process_part(const ProcessReport& process, size_t index, bool is_alone) {
+Html process_part(const ProcessReport& process, size_t index, bool is_alone, const Html& verdict) {
   const Trace& trace = process.trace;
   const Facts& facts = trace.facts;
   const std::string title = process_title(facts.process);
   Html html =
       is_alone ? Html::of("<p>{}</p>", title) : Html::of("<h2 id=process-{}>{}</h2>", index, title);
+  html += verdict;
   html += Html::of("<p class=faint>{}</p>", origin_line(facts.process));
-  html += Html::of("<p class=faint>{}</p>", verdict_line(process.findings, facts));
-  for (const std::string& line : state_lines(trace))
-    html += Html::of("<p class=faint>{}</p>", line);
+  html += Html::of("<p class=faint>{}</p>", closing_line(process.findings, facts));
+  for (const Line& line : state_lines(trace)) html += Html::of("<p class=faint>{}</p>", line.text);
   for (const std::string& gap : trace.gaps) html += Html::of("<p class=warning>{}</p>", gap);
-  for (const Finding& finding : process.findings)
-    html += finding_card(beside_plan(finding, process.plan));
   if (process.plan) html += section("Plan", plan_part(*process.plan));
+  html += section("Findings", findings_part(process));
 
   Html calls;
-  for (const std::string& line : trace.is_closed ? Lines() : last_calls(trace))
-    calls += Html::of("{}\n", line);
+  for (const Line& line : trace.is_closed ? Lines() : last_calls(trace))
+    calls += Html::of("{}\n", line.text);
   html += section("Last calls", calls.markup().empty() ? calls : Html::of("<pre>{}</pre>", calls));
   html += section("Bad outputs over time", bad_output_chart(facts));
   Html stack = facts.framework ? Html::of("<p>{}</p>", framework_line(*facts.framework)) : Html();
-  for (const std::string& line : driver_lines(facts.driver)) stack += Html::of("<p>{}</p>", line);
+  for (const Line& line : driver_lines(facts.driver)) stack += Html::of("<p>{}</p>", line.text);
   stack += search_table(facts);
   html += section("Libraries", stack);
   html += section("Code for each GPU", fit_grid(facts));
@@ -267,14 +327,26 @@ std::pair<std::string_view, std::string> verdict_of(const Overview& overview) {
 
 }  // namespace
 
-std::string report_html(const Overview& overview, const ShownProcesses& shown) {
-  const auto [style, verdict] = verdict_of(overview);
-  Html body = Html::of("<title>tfguard: {1}</title>\n<h1 class={0}>{1}</h1>\n", style, verdict);
+std::string report_html(const Overview& overview, const ShownProcesses& shown, bool is_redacted) {
+  const ProcessReport* const main = process_with_verdict(overview, shown);
+  auto [style, title] = verdict_of(overview);
+  if (main) {
+    style = name_of(main->verdict->severity);
+    title = headline(main->verdict->severity, main->verdict->id, main->verdict->headline).text;
+  }
+  Html body = Html::of("<title>tfguard: {1}</title>\n<h1 class={0}>{1}</h1>\n", style, title);
+  if (main) body += verdict_part(*main, !is_redacted);
   if (const std::string warning = overview.incompleteness(); !warning.empty())
     body += Html::of("<p class=warning>{}</p>", warning);
   if (overview.size() > 1) body += overview_part(overview);
-  for (const auto& [index, process] : shown)
-    body += process_part(process, index, overview.size() == 1);
+  for (const auto& [index, process] : shown) {
+    Html own;
+    if (const std::optional<JobVerdict>& verdict = process.verdict; verdict && &process != main)
+      own = Html::of("<p class={}><b>{}</b></p>{}", name_of(verdict->severity),
+                     headline(verdict->severity, verdict->id, verdict->headline).text,
+                     verdict_part(process, !is_redacted));
+    body += process_part(process, index, overview.size() == 1, own);
+  }
   return fmt::format(
       "<!DOCTYPE html>\n<html lang=en>\n<meta charset=utf-8>\n<meta name=viewport "
       "content=\"width=device-width, initial-scale=1\">\n"

@@ -10,7 +10,7 @@
 
 #include "base/durations.h"
 #include "base/text.h"
-#include "forensics/findings/site_description.h"
+#include "forensics/present/phrases.h"
 
 namespace tfguard {
 namespace {

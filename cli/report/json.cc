@@ -12,17 +12,16 @@
 #include "cli/report/overview.h"
 #include "cli/report/process_state.h"
 #include "cli/report/report.h"
-#include "forensics/findings/lines.h"
-#include "forensics/findings/site_description.h"
-#include "forensics/findings/verdict.h"
 #include "forensics/knowledge/gpu_fit.h"
 #include "forensics/knowledge/releases.h"
 #include "forensics/knowledge/status.h"
+#include "forensics/present/closing_line.h"
+#include "forensics/present/phrases.h"
 
 namespace tfguard {
 namespace {
 
-using Json = ReportJson;
+using Json = OrderedJson;
 
 constexpr size_t kMaxInFull = 64;
 constexpr size_t kCallsInBrief = 4;
@@ -60,7 +59,7 @@ Json details_json(const std::vector<Detail>& details) {
   });
 }
 
-Json plan_json(const Plan& plan) {
+Json plan_json(const PrintedPlan& plan) {
   return {{"cures", array_of(plan.cures, name_of<Id>)},
           {"verified", plan.is_verified},
           {"steps", array_of(plan.steps, fix_json)},
@@ -68,9 +67,16 @@ Json plan_json(const Plan& plan) {
           {"remarks", details_json(plan.remarks)}};
 }
 
+Json verdict_json(const JobVerdict& verdict) {
+  return {{"id", name_of(verdict.id)},
+          {"severity", name_of(verdict.severity)},
+          {"summary", verdict.headline},
+          {"details", details_json(verdict.details)}};
+}
+
 // Returns the time of the finding's call, or else the time when the job first reported the finding.
 Json time_of(const Facts& facts, const Finding& finding) {
-  if (finding.evidence.contains("time_ns")) return finding.evidence["time_ns"];
+  if (finding.time_ns) return *finding.time_ns;
   Json time;
   for (const Announcement& one : facts.announcements) {
     if (one.finding == name_of(finding.id) && (time.is_null() || one.subject == finding.subject))
@@ -93,6 +99,7 @@ Json process_json(const ProcessReport& report, bool is_brief) {
   json["libraries"] = array_of(
       facts.libraries, [&](const Library& library) { return library_json(facts, library); });
   json["coverage"] = coverage_json(facts);
+  json["verdict"] = report.verdict && !facts.prediction ? verdict_json(*report.verdict) : Json();
   json["findings"] = array_of(report.findings,
                               [&](const Finding& finding) { return finding_json(facts, finding); });
   json["plan"] = report.plan ? plan_json(*report.plan) : Json();
@@ -192,8 +199,8 @@ Json identity_json(const Trace& trace) {
 
 Json framework_json(const Framework& framework) {
   const SourcedVersion cudnn = compiled_cudnn(framework);
-  return {{"name", framework.name},
-          {"version", text_or_null(framework.version)},
+  return {{"name", name_of(framework.name)},
+          {"version", text_or_null(framework.version.text())},
           {"path", framework.folder},
           {"build_id", text_or_null(framework.build_id)},
           {"cuda", text_or_null(framework.cuda.text())},

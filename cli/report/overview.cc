@@ -30,9 +30,14 @@ auto values_of(const Map& map) {
 
 }  // namespace
 
-bool ProcessReport::has_error() const {
-  return std::any_of(findings.begin(), findings.end(),
-                     [](const Finding& finding) { return finding.severity == Severity::kError; });
+const ProcessReport* process_with_verdict(const Overview& overview, const ShownProcesses& shown) {
+  if (overview.jobs().all().size() != 1) return nullptr;
+  const size_t example = overview.jobs().all().front().example;
+  const ProcessReport* chosen = nullptr;
+  for (const auto& [index, process] : shown) {
+    if (process.verdict && (!chosen || index == example)) chosen = &process;
+  }
+  return chosen;
 }
 
 void Overview::add(const Sighting& sighting) {
@@ -175,6 +180,8 @@ Overview::Members Overview::worth_showing() const {
     if (shown.size() < kMaxShown && std::count(shown.begin(), shown.end(), index) == 0)
       shown.push_back(index);
   };
+  if (jobs_.all().size() == 1 && jobs_.all().front().has_trouble())
+    show(jobs_.all().front().example);
   for (const Cause& cause : causes()) {
     if (cause.severity != Severity::kNote && !cause.cause) show(cause.members.front());
   }

@@ -32,6 +32,7 @@ th { font-weight: 400; color: var(--faint); white-space: nowrap; }
 .lined tr { border-top: 1px solid var(--line); } .lined tr.more { border: 0; }
 .lined td:not(.path, .wide, .name) { white-space: nowrap; }
 .lined .wide { min-width: 9rem; font-size: 13px; } .lined .name { min-width: 5.5rem; }
+summary { cursor: pointer; color: var(--faint); } details { margin-left: 1rem; }
 a { color: var(--note); }
 .lined .own { background: var(--panel); font-weight: 600; padding-left: .6rem; }
 svg { width: 100%; height: 7rem; fill: var(--error); border-bottom: 1px solid var(--faint); }

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "forensics/findings/site_description.h"
+#include "forensics/facts/process_end.h"
 #include "forensics/knowledge/status.h"
 
 namespace tfguard {
@@ -16,35 +16,29 @@ constexpr size_t kIdleThreadsShown = 3;
 
 double seconds(uint64_t ns) { return static_cast<double>(ns) / 1e9; }
 
-std::string how_it_ended(const Exit& exit) { return ending_phrase(exit.status, exit.signal); }
-
 }  // namespace
 
 std::string state_of(const Trace& trace) {
   const Facts& facts = trace.facts;
   const std::optional<Exit>& exit = facts.exit;
-  const std::string job = exit && !exit->is_own ? "; the job " + how_it_ended(*exit) : "";
-  if (facts.ending && !facts.ending->stopped_on.empty())
-    return "stopped by TFGUARD_FAIL_ON because of " + facts.ending->stopped_on;
-  if (trace.is_closed && exit && exit->is_own) return how_it_ended(*exit);
-  if (trace.is_closed && !facts.activity.termination) return "exited" + job;
-
+  const std::string job =
+      exit && !exit->is_own ? "; the job " + ending_phrase(exit->status, exit->signal) : "";
   const std::vector<Call> open =
       trace.is_closed ? std::vector<Call>() : facts.activity.calls_in_flight();
   const std::string where =
       open.empty() ? "" : " inside " + facts.activity.functions[open.front().function].name;
-  if (const std::optional<Termination>& own = facts.activity.termination;
-      own && !(exit && exit->is_own))
-    return ending_phrase(own->status, own->signal) + where + job;
-  if (trace.running_for_ns) return "still running" + where;
-  if (exit && exit->is_own) return how_it_ended(*exit) + where;
-  if (!facts.has_ended())
-    return "has not exited: it may still be running on another node or in a container, or it was "
-           "killed" +
-           where;
-  return (facts.has_vanished() ? "did not exit normally: it was killed or crashed" + where
-                               : "was ended by its parent, or handed over to another program") +
-         job;
+  const ProcessEnd end = end_of(facts);
+  if (end.kind == ProcessEnd::Kind::kStopped)
+    return "stopped by TFGUARD_FAIL_ON because of " + facts.ending->stopped_on;
+  if (end.status || end.signal) return ending_phrase(end.status, end.signal) + where + job;
+  if (end.is_known() || trace.is_closed) return "exited" + job;
+  if (end.kind == ProcessEnd::Kind::kLetGo)
+    return "was ended by its parent, or handed over to another program" + job;
+  if (end.has_ended()) return "did not exit normally: it was killed or crashed" + where + job;
+  return trace.running_for_ns ? "still running" + where
+                              : "has not exited: it may still be running on another node or in a "
+                                "container, or it was killed" +
+                                    where;
 }
 
 Lines state_lines(const Trace& trace) {
@@ -72,8 +66,8 @@ Lines last_calls(const Trace& trace) {
     if (last.duration_ns && ++idle > kIdleThreadsShown) continue;
     lines.push_back(fmt::format("thread {}", last.thread));
     if (!last.duration_ns && trace.running_for_ns > last.start_ns) {
-      lines.back() += fmt::format(", which has been in its last call for {:.1f} s",
-                                  seconds(trace.running_for_ns.value_or(0) - last.start_ns));
+      lines.back().text += fmt::format(", which has been in its last call for {:.1f} s",
+                                       seconds(trace.running_for_ns.value_or(0) - last.start_ns));
     }
     for (auto call = calls.end() - std::min(calls.size(), kCallsShown); call != calls.end();
          ++call) {
@@ -81,9 +75,9 @@ Lines last_calls(const Trace& trace) {
                                   facts.activity.functions[call->function].name,
                                   outcome_of(facts, *call)));
       if (const Label* kernel = label_in(facts.activity.labels, call->kernel))
-        lines.back() += ", kernel " + kernel->name;
+        lines.back().text += ", kernel " + kernel->name;
       if (const Label* site = label_in(facts.activity.labels, call->site))
-        lines.back() += ", for " + site_phrase(facts, site->as_site(call->step));
+        lines.back().text += ", for " + site_phrase(facts, site->as_site(call->step));
     }
   }
   if (idle > kIdleThreadsShown)

@@ -2,7 +2,7 @@
 
 // Describes how far a process got and how it ended.
 
-#include "forensics/findings/lines.h"
+#include "forensics/present/phrases.h"
 #include "forensics/trace/reader.h"
 
 namespace tfguard {

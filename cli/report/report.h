@@ -6,26 +6,25 @@
 #include <string>
 #include <vector>
 
-#include "forensics/plan/plan.h"
+#include "forensics/present/presentation.h"
 #include "forensics/trace/reader.h"
 
 namespace tfguard {
 
-struct ProcessReport {
+struct ProcessReport : Presentation {
   Trace trace;
-  std::vector<Finding> findings;
-  std::optional<Plan> plan = {};
-
-  bool has_error() const;
 };
 
 class Overview;
 
-std::string process_text(const ProcessReport& process);
-std::string overview_text(const Overview& overview);
+// The verdict and a line for each other finding, or else all the evidence.
+enum class Depth { kBrief, kFull };
+
+Lines process_lines(const ProcessReport& process, Depth depth);
+Lines overview_lines(const Overview& overview, Depth depth);
 
 // Formats a prediction: a table of the libraries that are needed and found, then the findings.
-std::string diagnosis_text(const ProcessReport& process);
+Lines diagnosis_lines(const ProcessReport& process);
 
 // Produces one JSON object in pieces, which the caller prints in order.
 class JsonReport {
@@ -45,11 +44,14 @@ class JsonReport {
 // Each process comes with its index in the overview.
 using ShownProcesses = std::vector<std::pair<size_t, ProcessReport>>;
 
+// Returns the process whose verdict stands for the whole report, or null if there are several jobs.
+const ProcessReport* process_with_verdict(const Overview& overview, const ShownProcesses& shown);
+
 // The table of a page on many jobs has at most this many rows.
 constexpr size_t kMaxJobsOnPage = 100;
 
 // Returns a self-contained page without scripts.
-std::string report_html(const Overview& overview, const ShownProcesses& shown);
+std::string report_html(const Overview& overview, const ShownProcesses& shown, bool is_redacted);
 
 // Returns one line of JSON for each event.
 std::string event_lines(const ProcessReport& process);

@@ -10,8 +10,8 @@ Liveness liveness_of(const Trace& trace) {
   constexpr int64_t kRecentNs = 120'000'000'000;
   const Facts& facts = trace.facts;
   if (trace.running_for_ns) return Liveness::kRunning;
-  if (facts.has_vanished() && !(facts.exit && facts.exit->is_own)) return Liveness::kVanished;
-  if (facts.has_ended()) return Liveness::kEnded;
+  if (const ProcessEnd end = end_of(facts); end.has_ended())
+    return end.kind == ProcessEnd::Kind::kVanished ? Liveness::kVanished : Liveness::kEnded;
   const uint64_t latest_ns = std::max(facts.activity.last_work_ns, facts.activity.stall_seen_ns);
   const auto age_ns =
       static_cast<int64_t>(unix_now_ns() - (facts.process.start_unix_ns + latest_ns));

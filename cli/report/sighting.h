@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/report/report.h"
-#include "forensics/summary/summary.h"
+#include "forensics/present/commentary.h"
 
 namespace tfguard {
 

@@ -22,7 +22,7 @@ Lines aligned(const std::vector<Row>& rows) {
   Columns columns;
   for (const Row& row : rows) columns.make_room_for(row);
   Lines lines;
-  for (const Row& row : rows) lines.push_back(columns.line(row));
+  for (const Row& row : rows) lines.emplace_back(columns.line(row));
   return lines;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "forensics/findings/lines.h"
+#include "forensics/present/lines.h"
 
 namespace tfguard {
 

@@ -7,10 +7,10 @@
 #include "cli/report/overview.h"
 #include "cli/report/process_state.h"
 #include "cli/report/report.h"
-#include "forensics/findings/lines.h"
-#include "forensics/findings/verdict.h"
 #include "forensics/knowledge/status.h"
-#include "forensics/plan/plan_lines.h"
+#include "forensics/present/closing_line.h"
+#include "forensics/present/phrases.h"
+#include "forensics/present/presentation.h"
 
 namespace tfguard {
 namespace {
@@ -18,13 +18,13 @@ namespace {
 constexpr size_t kMaxGroupsShown = 12;
 constexpr size_t kBusiestFunctionsShown = 10;
 
-Lines heading(const ProcessReport& process) {
+Lines introduction(const ProcessReport& process) {
   const Trace& trace = process.trace;
-  Lines lines = {process_title(trace.facts.process),
-                 "  " + verdict_line(process.findings, trace.facts)};
-  for (const std::string& line : state_lines(trace)) lines.push_back("  " + line);
-  lines.push_back("  " + origin_line(trace.facts.process));
-  lines.push_back("  trace: " + trace.path);
+  Lines below = {closing_line(process.findings, trace.facts)};
+  append(below, state_lines(trace));
+  append(below, {origin_line(trace.facts.process), "trace: " + trace.path});
+  Lines lines = {heading(process_title(trace.facts.process))};
+  append(lines, indented(below));
   return lines;
 }
 
@@ -54,32 +54,23 @@ Lines totals(const Facts& facts) {
     }
     lines.push_back(fmt::format("{:>9}  {}", function.calls, function.name));
     if (function.failures == 0) continue;
-    lines.back() +=
+    lines.back().text +=
         fmt::format(" ({} failed, last with {})", function.failures,
                     status_name(facts.library(function.library), function.last_failure));
   }
   return lines;
 }
 
-void add_section(Lines& lines, const std::string& title, const Lines& body) {
-  if (body.empty()) return;
-  append(lines, {"", title});
-  for (const std::string& line : body) lines.push_back("  " + line);
-}
-
-Lines describe(const ProcessReport& process) {
+void add_evidence(const ProcessReport& process, Lines& lines) {
   const Facts& facts = process.trace.facts;
   Lines findings;
   for (const Finding& finding : process.findings)
     append(findings, finding_lines(beside_plan(finding, process.plan)));
-
-  Lines lines = heading(process);
   add_section(lines, "Findings", findings);
   if (!process.trace.is_closed) add_section(lines, "Last calls", last_calls(process.trace));
   add_section(lines, "Libraries", stack(facts));
   add_section(lines, "Number of calls", totals(facts));
   if (process.plan) add_section(lines, "Plan", plan_lines(*process.plan));
-  return lines;
 }
 
 template <class Group, class Describe>
@@ -87,7 +78,7 @@ Lines groups(const Overview& overview, const std::vector<Group>& all, Describe d
   Lines lines;
   for (size_t i = 0; i < std::min(all.size(), kMaxGroupsShown); ++i) {
     append(lines, describe_group(all[i]));
-    lines.push_back(detail_line("in", overview.who(all[i].members)));
+    lines.push_back(detail_line({"in", overview.who(all[i].members)}));
   }
   if (all.size() > kMaxGroupsShown)
     lines.push_back(
@@ -111,10 +102,16 @@ Lines jobs_table(const Jobs& jobs) {
 
 }  // namespace
 
-std::string process_text(const ProcessReport& process) { return as_text(describe(process)); }
+Lines process_lines(const ProcessReport& process, Depth depth) {
+  Lines lines = introduction(process);
+  depth == Depth::kFull
+      ? add_evidence(process, lines)
+      : add_section(lines, process.verdict ? "Other findings" : "Findings", other_lines(process));
+  return lines;
+}
 
-std::string overview_text(const Overview& overview) {
-  Lines lines = {overview.headline()};
+Lines overview_lines(const Overview& overview, Depth depth) {
+  Lines lines = {heading(overview.headline())};
   const Jobs& jobs = overview.jobs();
   if (jobs.all().size() > 1) add_section(lines, jobs.headline(), jobs_table(jobs));
   Lines suspects;
@@ -127,25 +124,23 @@ std::string overview_text(const Overview& overview) {
       laggards.push_back(fmt::format("in job {}, {}", job->name(), who));
   }
   add_section(lines, "Ranks that fell behind", laggards);
-  add_section(
-      lines, "Causes", groups(overview, overview.causes(), [](const Overview::Cause& cause) {
-        Lines own = {
-            fmt::format("{} {}: {}", name_of(cause.severity), name_of(cause.id), cause.summary)};
-        if (cause.cause) {
-          const Detail detail = cause_detail(*cause.cause);
-          own.push_back(detail_line(detail.label, detail.text));
-        }
-        return own;
-      }));
+  std::vector<Overview::Cause> causes = overview.causes();
+  if (depth == Depth::kBrief)
+    std::erase_if(causes, [](const Overview::Cause& one) { return one.cause.has_value(); });
+  add_section(lines, "Causes", groups(overview, causes, [](const Overview::Cause& cause) {
+                Lines own = {headline(cause.severity, cause.id, cause.summary)};
+                if (cause.cause) own.push_back(detail_line(cause_detail(*cause.cause)));
+                return own;
+              }));
   add_section(lines, "Processes that differ from the rest",
               groups(overview, overview.oddities(), [](const Overview::Oddity& oddity) {
-                return Lines{oddity.aspect, detail_line("these", oddity.value),
-                             detail_line("others", oddity.usual)};
+                return Lines{oddity.aspect, detail_line({"these", oddity.value}),
+                             detail_line({"others", oddity.usual})};
               }));
   add_section(lines, "Unfinished",
               groups(overview, overview.stops(),
                      [](const Overview::Stop& stop) { return Lines{stop.state}; }));
-  return as_text(lines);
+  return lines;
 }
 
 }  // namespace tfguard

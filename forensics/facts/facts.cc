@@ -83,18 +83,6 @@ void Facts::settle() {
   }
 }
 
-bool Facts::has_vanished() const {
-  return has_ended() && !ending && !activity.termination && !activity.is_let_go;
-}
-
-// Without an identity, the trace is from a release that could not tell a pool's worker from a
-// death.
-bool Facts::has_died_unseen() const {
-  const bool is_inside_a_call = !activity.calls_in_flight().empty();
-  return has_vanished() && (process.identity ? is_inside_a_call || activity.has_computed()
-                                             : is_inside_a_call && !exit);
-}
-
 const Package* Facts::package(std::string_view name) const {
   return packages ? packages->find(name) : nullptr;
 }
@@ -131,6 +119,12 @@ std::string_view Facts::who() const { return framework ? framework->title() : "t
 std::string Facts::variable(const std::string& name) const {
   const auto found = process.environment.find(name);
   return found == process.environment.end() ? "" : found->second;
+}
+
+const SavedCall* Facts::saved(const ObservedCall& call) const {
+  return first_that(saved_calls, [&](const SavedCall& saved) {
+    return saved.thread == call.thread && saved.time_ns == call.time_ns;
+  });
 }
 
 uint64_t Facts::occurrences(const BadCall& bad) const {

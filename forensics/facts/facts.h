@@ -32,6 +32,7 @@ using One = T;
   X(Process,           "process",       One,           process,            kForgotten, kEssential) \
   X(Framework,         "framework",     std::optional, framework,          kInherited, kEssential) \
   X(Library,           "library",       std::vector,   libraries,          kInherited, kContext)   \
+  X(LibraryFolder,     "folder",        std::vector,   folders,            kInherited, kContext)   \
   X(UnmetDependencies, "shortage",      std::vector,   unmet_dependencies, kInherited, kError)     \
   X(ExpectedFailure,   "expected_miss", std::vector,   expected_failures,  kForgotten, kProbe)     \
   X(Packages,          "packages",      std::optional, packages,           kInherited, kContext)   \
@@ -100,13 +101,6 @@ struct Facts {
   // Decides those. Called once the process has ended, in whatever way.
   void settle();
 
-  bool has_ended() const { return ending || exit || activity.termination || activity.is_gone; }
-  // Returns whether the process has ended without saying how, and not by its own or its parent's
-  // wish.
-  bool has_vanished() const;
-  // Returns whether it has vanished after it gave the GPU work, so it crashed or was killed.
-  bool has_died_unseen() const;
-
   void for_each_container(auto visit) {
 #define TFGUARD_VISIT(Type, key, Container, member, ...) visit(member);
     TFGUARD_FACT_KINDS(TFGUARD_VISIT)
@@ -128,6 +122,8 @@ struct Facts {
   std::string variable(const std::string& name) const;
   // Returns the GPU with this index, or without an index the only one that the process has used.
   const Device* card(std::optional<int> index) const;
+  // Returns null unless TFGUARD_CAPTURE has saved the call.
+  const SavedCall* saved(const ObservedCall& call) const;
   // Returns how many calls of the same kind `bad` represents.
   uint64_t occurrences(const BadCall& bad) const;
 };

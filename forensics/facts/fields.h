@@ -1,6 +1,10 @@
 // Lists the members of a struct, so that storing, reading and redacting can visit all of them.
 #pragma once
 
+#include <map>
+#include <optional>
+#include <type_traits>
+
 #include "kernels/check.h"
 #include "kernels/tensor.h"
 #include "loader/frameworks/framework.h"
@@ -58,5 +62,21 @@ template <class T, template <class...> class Template>
 inline constexpr bool kIs = false;
 template <template <class...> class Template, class... Arguments>
 inline constexpr bool kIs<Template<Arguments...>, Template> = true;
+
+// Calls `visit` on the outermost parts of `value` that it accepts, at any depth.
+template <class T, class Visit>
+void visit_parts(T& value, Visit& visit) {
+  if constexpr (std::is_invocable_v<Visit, T&>) {
+    visit(value);
+  } else if constexpr (kIs<T, std::optional>) {
+    if (value) visit_parts(*value, visit);
+  } else if constexpr (kIs<T, std::vector>) {
+    for (auto& element : value) visit_parts(element, visit);
+  } else if constexpr (kIs<T, std::map>) {
+    for (auto& entry : value) visit_parts(entry.second, visit);
+  } else if constexpr (requires { fields([](const char*, auto&) {}, value); }) {
+    fields([&](const char* /*key*/, auto& member) { visit_parts(member, visit); }, value);
+  }
+}
 
 }  // namespace tfguard

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <string_view>
+#include <tuple>
 
 #include "forensics/facts/facts.h"
 
@@ -23,6 +24,9 @@ constexpr auto names(VersionSource /*tag*/) {
 }
 constexpr auto names(Topic /*tag*/) {
   return words("other", "loading", "gpu", "gpu-memory", "bad-value", "packages", "xla-tools");
+}
+constexpr auto names(FrameworkName /*tag*/) {
+  return std::apply([](const auto&... rows) { return words(rows.id...); }, kFrameworks);
 }
 constexpr auto names(LoadState /*tag*/) { return words("requested", "loaded", "failed"); }
 constexpr auto names(ElementType /*tag*/) {

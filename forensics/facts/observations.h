@@ -62,6 +62,11 @@ TFGUARD_FIELDS(Process, pid, parent_pid, host, job, run, rank, start_unix_ns, co
 // Returns the process's command, quoted for a shell.
 std::string command_line(const Process& process);
 
+// In a plan, a path can also start with "~/".
+inline bool is_full_path(std::string_view path) {
+  return path.starts_with('/') || path.starts_with("~/");
+}
+
 // Another copy of a library, which the loader did not choose.
 struct Copy {
   std::string path;
@@ -101,6 +106,7 @@ struct Library {
 
   uint32_t key() const { return id; }
   Family family() const { return family_of(soname, name); }
+  bool is_cut_off() const { return damage.starts_with("is cut off:"); }
   // Returns false for a later request that reused an already loaded file.
   bool is_first_load() const {
     return state == LoadState::kLoaded && found_by != SearchSource::kAlreadyLoaded;
@@ -110,6 +116,25 @@ TFGUARD_FIELDS(Library, id, state, name, requested_by, soname, path, version, fo
                other_copies, searched, loader_message, damaged_file, damage, version_on_disk,
                built_for_cuda, environment_holds, damaged_file_rule, build_id, time_ns,
                unlisted_places)
+
+// A file that the loader would take if it searched the file's folder first.
+struct OfferedLibrary {
+  Copy copy;
+  bool is_stub = false;
+  GpuCode code = {};
+
+  std::string name() const { return copy.found_at.path.substr(copy.found_at.path.rfind('/') + 1); }
+};
+TFGUARD_FIELDS(OfferedLibrary, copy, is_stub, code)
+
+// The CUDA libraries in a folder that a fix may put first.
+struct LibraryFolder {
+  std::string path;
+  std::vector<OfferedLibrary> libraries;
+
+  const std::string& key() const { return path; }
+};
+TFGUARD_FIELDS(LibraryFolder, path, libraries)
 
 struct MissingLibrary {
   std::string name;
@@ -148,7 +173,7 @@ struct UnmetDependencies {
   std::string package;  // The package that owns the file that failed to load.
 
   const std::string& key() const { return failed_file; }
-  bool is_bare_name() const { return !failed_file.empty() && !failed_file.starts_with('/'); }
+  bool is_bare_name() const { return !failed_file.empty() && !is_full_path(failed_file); }
   bool empty() const { return libraries.empty() && versions.empty() && symbols.empty(); }
 };
 TFGUARD_FIELDS(UnmetDependencies, failed_file, loader_message, libraries, versions, symbols,
@@ -200,6 +225,7 @@ struct StartFailure {
   std::string device_file_problem = {};
   bool lacks_fabric_manager = false;  // The machine has NVSwitch, but that service is not running.
 
+  bool lacks_device_file() const { return device_file_problem == "does not exist"; }
   static StartFailure of_stub(uint32_t library) { return {"", library, 0, {}, true, false, {}}; }
 };
 TFGUARD_FIELDS(StartFailure, function, library, status, driver_cuda, driver_is_stub, is_after_fork,

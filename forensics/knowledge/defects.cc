@@ -36,8 +36,9 @@ const GpuDefect* defect_on(int gpu, Family family, const Version& version) {
 
 // XLA writes the PTX of its own CUDA, which has no target for Blackwell before 12.8. See
 // tensorflow/tensorflow 111958.
-bool has_xla_defect(std::string_view framework, const Version& cuda, int gpu) {
-  return framework == "tensorflow" && cuda.at_least(12, 0) && !cuda.at_least(12, 8) && gpu >= 100;
+bool has_xla_defect(FrameworkName framework, const Version& cuda, int gpu) {
+  return framework == FrameworkName::kTensorFlow && cuda.at_least(12, 0) && !cuda.at_least(12, 8) &&
+         gpu >= 100;
 }
 
 bool has_fp16_convolution_defect(std::string_view gpu_name, const Version& cudnn) {

@@ -3,6 +3,7 @@
 #include "base/version.h"
 #include "kernels/gemm.h"
 #include "loader/cuda_library.h"
+#include "loader/frameworks/framework_table.h"
 
 namespace tfguard {
 
@@ -25,7 +26,7 @@ struct GpuDefect {
 const GpuDefect* defect_on(int gpu, Family family, const Version& version);
 
 // Returns whether this build's XLA aborts the job when it first compiles for the GPU.
-bool has_xla_defect(std::string_view framework, const Version& cuda, int gpu);
+bool has_xla_defect(FrameworkName framework, const Version& cuda, int gpu);
 
 // Returns whether cuDNN's fp16 convolutions are known to give NaN on this card.
 bool has_fp16_convolution_defect(std::string_view gpu_name, const Version& cudnn);

@@ -58,6 +58,12 @@ bool driver_runs(const Version& driver, const Version& cuda) {
   return driver.at_least(cuda.major_part(), cuda.at_least(11, 0) ? 0 : cuda.minor_part());
 }
 
+bool is_too_new_for_driver(const Facts& facts, const Version& cuda) {
+  return cuda.known() && facts.driver.cuda.known() && !driver_runs(facts.driver.cuda, cuda);
+}
+
+bool is_compat_driver(const std::string& path) { return path.find("/compat") != std::string::npos; }
+
 Version cuda_of_driver(const Version& driver) {
   Version cuda;
   for (const DriverRow& row : kDrivers) {

@@ -10,6 +10,10 @@ namespace tfguard {
 
 // Returns whether a driver for CUDA version `driver` can run code built with CUDA version `cuda`.
 bool driver_runs(const Version& driver, const Version& cuda);
+// Returns false if either CUDA version is unknown.
+bool is_too_new_for_driver(const Facts& facts, const Version& cuda);
+// Returns whether the path leads to NVIDIA's package for running a newer CUDA on an old driver.
+bool is_compat_driver(const std::string& path);
 // Returns the newest CUDA version that a driver version, such as 470.82, supports. The result is
 // unknown for a driver older than CUDA 8.
 Version cuda_of_driver(const Version& driver);

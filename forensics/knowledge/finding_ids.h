@@ -8,7 +8,8 @@
 namespace tfguard {
 
 // Each row has the enumerator, the public id, and the errors that can cause this finding. Reports
-// use the order of the rows, so a cause stands above its consequences.
+// use the order of the rows, so a cause stands above its consequences. The summaries of release
+// 0.1.0 hold the number of a row.
 // clang-format off
 #define TFGUARD_FINDING_IDS(X) \
   X(kCpuUnsupported, "cpu-unsupported", kNoCauses) \
@@ -55,6 +56,12 @@ enum class Id { TFGUARD_FINDING_IDS(TFGUARD_ENUMERATOR) };
 #define TFGUARD_NAME(id, name, causes) std::string_view(name),
 constexpr auto names(Id /*tag*/) { return std::array{TFGUARD_FINDING_IDS(TFGUARD_NAME)}; }
 #undef TFGUARD_NAME
+
+enum class Severity { kError, kWarning, kNote };
+enum class Confidence { kProven, kLikely, kPossible };
+
+constexpr auto names(Severity /*tag*/) { return words("error", "warning", "note"); }
+constexpr auto names(Confidence /*tag*/) { return words("proven", "likely", "possible"); }
 
 // The errors that can explain a finding with this id, the most likely first.
 std::span<const Id> causes_of(Id id);

@@ -52,6 +52,12 @@ Fit fit_of(const Facts& facts, const GpuCode& code, int gpu) {
                                                                        : Fit::kCompiled;
 }
 
+bool must_be_compiled(const Facts& facts, const GpuCode& code) {
+  return std::ranges::any_of(facts.driver.devices, [&](const Device& device) {
+    return fit_of(facts, code, architecture_of(device)) == Fit::kCompiled;
+  });
+}
+
 Fit fit_of(const Facts& facts, const std::string& path) {
   Fit worst = Fit::kUnknown;
   for (const GpuCode& code : facts.gpu_code) {

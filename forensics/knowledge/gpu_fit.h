@@ -19,6 +19,9 @@ Fit fit_of(const Facts& facts, const GpuCode& code, int gpu);
 // Returns the worst fit of the file's code over all devices.
 Fit fit_of(const Facts& facts, const std::string& path);
 
+// Returns whether the driver must compile the code for any device.
+bool must_be_compiled(const Facts& facts, const GpuCode& code);
+
 bool belongs_to_framework(const Facts& facts, const GpuCode& code);
 // A job can load other libraries, such as NCCL, and never use them.
 bool is_essential(const Facts& facts, const GpuCode& code);

@@ -63,15 +63,6 @@ std::string conda_request(const CudnnRange& range, const Version& chosen, bool i
   return fmt::format("cudnn>={},<{}", compiled.truncated(2).text(), compiled.major_part() + 1);
 }
 
-// cuFFT has no table of wheels, so its version is taken from the toolkit of the same CUDA.
-LibraryBuild cufft_of(const Version& cuda) {
-  LibraryBuild build{Family::kCufft, {}};
-  for (const Toolkit& toolkit : kToolkits) {
-    if (Version::parse(toolkit.cuda) <= cuda) build.version = Version::parse(toolkit.cufft);
-  }
-  return build;
-}
-
 // Each row has the start of the libraries' names, and the middle part of their wheel's name.
 constexpr std::pair<std::string_view, std::string_view> kWheelNames[] = {
     {"libcudart", "cuda-runtime"},   {"libcublas", "cublas"},     {"libcudnn", "cudnn"},
@@ -81,6 +72,39 @@ constexpr std::pair<std::string_view, std::string_view> kWheelNames[] = {
     {"libnvToolsExt", "nvtx"},       {"libcufile", "cufile"},     {"libnvshmem", "nvshmem"}};
 
 }  // namespace
+
+LibraryBuild cufft_of(const Version& cuda) {
+  LibraryBuild build{Family::kCufft, {}};
+  for (const Toolkit& toolkit : kToolkits) {
+    if (Version::parse(toolkit.cuda) <= cuda) build.version = Version::parse(toolkit.cufft);
+  }
+  return build;
+}
+
+// The wheel for CUDA 11 is the oldest. Its ptxas also compiles the PTX of CUDA 10.
+Requirement xla_tools_for(const Version& cuda) {
+  const int major = std::max(cuda.major_part(), 11);
+  return requirement(major < 13 ? fmt::format("nvidia-cuda-nvcc-cu{}", major)
+                                : fmt::format("nvidia-cuda-nvcc=={}.*", major));
+}
+
+const LibraryBuild* LibrarySet::find(Family family) const {
+  const auto found = std::ranges::find(libraries, family, &LibraryBuild::family);
+  return found == libraries.end() ? nullptr : &*found;
+}
+
+bool LibrarySet::holds(std::string_view soname) const {
+  const Version suffix = version_in_name(soname);
+  if (parent_family(family_of(soname)) == Family::kCudnn) {
+    const LibraryBuild* cudnn = find(Family::kCudnn);
+    return cudnn && (!suffix.known() || suffix.major_part() == cudnn->version.major_part());
+  }
+  const Version own = cuda_of_soname(soname);
+  // CUDA 10.1 and 10.2 share libcublas.so.10.
+  if (own.known() && suffix == Version{{10}})
+    return cuda.major_part() == 10 && cuda.at_least(10, 1);
+  return is_from_toolkit(soname) && cuda.truncated(own.parts.size()) == own;
+}
 
 bool is_from_toolkit(std::string_view soname) {
   return std::ranges::any_of(
@@ -107,8 +131,8 @@ std::vector<WheelChoice> wheels_for(const Release& release, Family family, const
   const auto stated = std::ranges::find(release.requirements, name, &Requirement::name);
   Requirement wanted = stated == release.requirements.end() ? Requirement{name, {}, ""} : *stated;
   if (wanted.bounds.empty() && family == Family::kCudnn && release.cudnn.known()) {
-    wanted.bounds = {{">=", release.cudnn.text()},
-                     {"<", std::to_string(release.cudnn.major_part() + 1)}};
+    wanted.bounds = {{Comparison::kAtLeast, release.cudnn.text()},
+                     {Comparison::kBelow, std::to_string(release.cudnn.major_part() + 1)}};
   }
   std::vector<WheelChoice> choices;
   Version next;
@@ -116,13 +140,16 @@ std::vector<WheelChoice> wheels_for(const Release& release, Family family, const
     if (row->package != name) continue;
     const bool is_oldest = row + 1 == std::rend(kLibraryWheels) || row[1].package != name;
     Requirement span{name, {}, ""};
-    if (!is_oldest) span.bounds.push_back({">=", Version::parse(row->version).truncated(2).text()});
-    if (next.known()) span.bounds.push_back({"<", next.text()});
+    if (!is_oldest)
+      span.bounds.push_back(
+          {Comparison::kAtLeast, Version::parse(row->version).truncated(2).text()});
+    if (next.known()) span.bounds.push_back({Comparison::kBelow, next.text()});
     next = Version::parse(row->version).truncated(2);
-    const std::optional<std::string> highest = version_accepted_by({wanted, span});
+    const std::optional<PackageVersion> highest = version_accepted_by({wanted, span});
     if (!highest || (glibc.known() && glibc < Version::parse(row->glibc))) continue;
-    const std::string version = wanted.accepts(row->version) ? std::string(row->version) : *highest;
-    choices.push_back({{family, Version::parse(version).truncated(3), gpu_code_from(row->code)},
+    const PackageVersion listed{std::string(row->version)};
+    const PackageVersion& version = wanted.accepts(listed) ? listed : *highest;
+    choices.push_back({{family, version.release().truncated(3), gpu_code_from(row->code)},
                        version,
                        choices.empty() ? wanted : tightest({wanted, span})});
   }
@@ -138,8 +165,7 @@ std::vector<LibrarySet> toolkits_for(const Version& cuda, const CudnnRange& cudn
         own,
         {{Family::kCublas, Version::parse(toolkit.cublas), gpu_code_from(toolkit.code)},
          cufft_of(own)},
-        {"cudatoolkit=" + own.text()},
-        own.at_least(9, 2) ? "" : "whether conda's default channel still has CUDA " + own.text()};
+        {"cudatoolkit=" + own.text()}};
     if (!cudnn.compiled.number.known()) {
       // The newest toolkit of a major version serves the most GPUs.
       sets.insert(cuda.has_minor() ? sets.end() : sets.begin(), without_cudnn);
@@ -170,9 +196,14 @@ std::vector<LibrarySet> libraries_with(const Release& release, const Version& gl
     const bool is_pips_choice = sets.empty();
     LibrarySet& set = sets.emplace_back(fixed);
     set.libraries.insert(set.libraries.end(), {cublas.front().build, cudnn.build});
-    if (!is_pips_choice) set.packages = {cudnn.request.text()};
+    if (!is_pips_choice) set.limits = {cudnn.request};
   }
   return sets;
+}
+
+std::vector<LibrarySet> libraries_for(const Release& release, const Version& glibc) {
+  return release.supply == Supply::kToolkit ? toolkits_for(release.cuda, CudnnRange::of(release))
+                                            : libraries_with(release, glibc);
 }
 
 Version cuda_of_soname(std::string_view soname) {

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "forensics/knowledge/cudnn_range.h"
 #include "forensics/knowledge/releases.h"
 #include "loader/cuda_library.h"
 
@@ -20,14 +19,18 @@ struct LibrarySet {
   Version cuda;
   // Only the libraries whose version decides whether a job works.
   std::vector<LibraryBuild> libraries;
-  // What to ask conda for. For wheels, only the pin that keeps pip from choosing another version.
-  std::vector<std::string> packages = {};
-  std::string unverified = {};
+  std::vector<std::string> packages = {};  // What to ask conda for.
+  std::vector<Requirement> limits = {};    // What keeps pip from choosing other wheels.
+
+  const LibraryBuild* find(Family family) const;
+  bool holds(std::string_view soname) const;
+  // Older toolkits are in conda's default channel.
+  bool is_in_conda_forge() const { return cuda.at_least(9, 2); }
 };
 
 struct WheelChoice {
   LibraryBuild build;
-  std::string version;
+  PackageVersion version;
   Requirement request;  // What makes pip choose this build.
 };
 
@@ -45,12 +48,19 @@ bool is_from_toolkit(std::string_view soname);
 // Both parts are empty unless is_from_toolkit.
 WheelPlace wheel_of(std::string_view soname, const Version& cuda);
 
-// Each of the next two lists starts with the set that needs the least said about it.
+// cuFFT has no table of wheels, so its version is taken from the toolkit of the same CUDA.
+LibraryBuild cufft_of(const Version& cuda);
+// Returns the wheel that has ptxas and libdevice.
+Requirement xla_tools_for(const Version& cuda);
+
+// Each of the next three lists starts with the set that needs the least said about it.
 
 // Returns conda's sets that a build for this CUDA can load.
 std::vector<LibrarySet> toolkits_for(const Version& cuda, const CudnnRange& cudnn);
 // Returns the sets that can come with a release that does not need a toolkit.
 std::vector<LibrarySet> libraries_with(const Release& release, const Version& glibc);
+// Returns whichever of those the release needs.
+std::vector<LibrarySet> libraries_for(const Release& release, const Version& glibc);
 
 // Returns the CUDA version that a soname belongs to, such as 11 for libcublas.so.11. The version is
 // unknown if several major versions share the name.

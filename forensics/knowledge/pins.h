@@ -1,10 +1,11 @@
-// Packages that are too new for a framework, although its metadata may allow them.
+// The versions of other packages that fit a framework, whatever its metadata allows.
 #pragma once
 
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "loader/frameworks/framework_table.h"
 #include "loader/frameworks/requirement.h"
 
 namespace tfguard {
@@ -19,14 +20,22 @@ struct Pin {
 };
 
 // Returns the limits for a release, the strictest for each package first.
-std::vector<Pin> pins_for(std::string_view framework, std::string_view version);
+std::vector<Pin> pins_for(FrameworkName framework, const PackageVersion& version);
 
 // Returns the symptoms of all pins that the message holds. Traces store them, so a symptom's text
 // must not change.
 std::vector<std::string> pin_symptoms_in(std::string_view message);
 
+// A companion, such as torchvision, has a release for each release of the framework. Keras does not
+// count, since TensorFlow requires it and not the other way round.
+bool is_companion(std::string_view package, FrameworkName framework);
+
+// Returns the releases of a companion, or of Keras, that fit this version of its framework, or
+// nullopt if its makers have published none.
+std::optional<Requirement> companion_for(std::string_view package, const PackageVersion& version);
+
 // Returns whether tfguard knows how the package's version depends on the framework's.
-bool must_fit(std::string_view package, std::string_view framework);
+bool must_fit(std::string_view package, FrameworkName framework);
 
 // Returns false only if the package is known to have no such wheel. pip would then try to compile
 // it.

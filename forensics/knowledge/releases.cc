@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "forensics/knowledge/wheel_table.h"
+#include "loader/frameworks/installed.h"
 
 namespace tfguard {
 namespace {
@@ -91,8 +92,31 @@ const CompiledCudnn* official_tensorflow(const Version& version) {
   return official;
 }
 
-std::string_view framework_of(std::string_view package) {
-  return package == "torch" ? "pytorch" : package.starts_with("jax") ? "jax" : "tensorflow";
+// A table names a wheel that holds native code, or NVIDIA's image, which is always TensorFlow.
+FrameworkName framework_of(std::string_view wheel) {
+  for (const FrameworkRow& row : kFrameworks) {
+    if (is_part_of(row.name, wheel.substr(0, wheel.find('[')))) return row.name;
+  }
+  return FrameworkName::kTensorFlow;
+}
+
+// Says what to ask pip for, and where the CUDA libraries then come from.
+void choose_package(Release& release, bool requires_wheels) {
+  release.supply = requires_wheels ? Supply::kWheels : Supply::kIncluded;
+  switch (release.framework) {
+    case FrameworkName::kTensorFlow:
+      release.supply = release.cuda.at_least(12, 0) ? Supply::kWheels : Supply::kToolkit;
+      release.package = release.supply == Supply::kWheels          ? "tensorflow[and-cuda]"
+                        : release.version.release().at_least(2, 4) ? "tensorflow"
+                                                                   : "tensorflow-gpu";
+      return;
+    case FrameworkName::kPyTorch:
+      release.package = "torch";
+      return;
+    case FrameworkName::kJax:
+      release.package = fmt::format("jax[cuda{}]", release.cuda.major_part());
+      return;
+  }
 }
 
 std::vector<Release> patches_in(const FrameworkWheel& wheel) {
@@ -120,8 +144,8 @@ std::vector<Release> patches_in(const FrameworkWheel& wheel) {
 
 // Before 0.4.29, the requirements on NVIDIA's wheels are in jax itself, not in its plugin.
 void add_needs_of_early_jax(Release& release) {
-  const Version version = Version::parse(release.version);
-  if (release.framework != "jax" || version >= Version{{0, 4, 29}}) return;
+  const Version& version = release.version.release();
+  if (release.framework != FrameworkName::kJax || version >= Version{{0, 4, 29}}) return;
   release.requirements =
       requirements_in("nvidia-cublas-cu12>=12.1.3.1 nvidia-cudnn-cu12>=8.9.2.26,<9");
   if (version < Version{{0, 4, 26}})
@@ -136,19 +160,15 @@ Release from_pypi(Release release) {
   });
   const bool has_wheels = cudnn != release.requirements.end();
   for (const Requirement::Bound& bound : (has_wheels ? *cudnn : Requirement()).bounds) {
-    if (bound.comparison.ends_with('=')) release.cudnn = Version::parse(bound.version).truncated(2);
+    if (bound.comparison == Comparison::kEqual || bound.comparison == Comparison::kAtLeast)
+      release.cudnn = bound.version.release().truncated(2);
   }
-  if (release.framework != "tensorflow") {
-    release.supply = has_wheels ? Supply::kWheels : Supply::kIncluded;
-    if (release.framework == "jax") release.package = "jax[cuda" + release.cuda.text() + "]";
-  } else if (release.cuda.at_least(12, 0)) {
-    release.supply = Supply::kWheels;
-    release.package += "[and-cuda]";
-    for (const auto& [version, flaw] : kTensorFlowFlaws) {
-      if (release.version == version) release.flaw = flaw;
-    }
-  } else {
-    release.cudnn = Version::parse(official_tensorflow(Version::parse(release.version))->cudnn);
+  choose_package(release, has_wheels);
+  if (release.supply == Supply::kToolkit)
+    release.cudnn = Version::parse(official_tensorflow(release.version.release())->cudnn);
+  for (const auto& [version, flaw] : kTensorFlowFlaws) {
+    if (release.framework == FrameworkName::kTensorFlow && release.version.text() == version)
+      release.flaw = flaw;
   }
   return release;
 }
@@ -168,7 +188,7 @@ void add_nvidia_builds(std::vector<Release>& releases) {
 
 void add_pytorch_variants(std::vector<Release>& releases) {
   for (const Release& published : std::vector(releases)) {
-    const Version series = Version::parse(published.version).truncated(2);
+    const Version series = published.version.release().truncated(2);
     for (const PyTorchVariant& variant : kPyTorchVariants) {
       const Version cuda = Version::parse(variant.cuda);
       if (series < Version::parse(variant.first) || series > Version::parse(variant.last) ||
@@ -176,7 +196,7 @@ void add_pytorch_variants(std::vector<Release>& releases) {
         continue;
       const std::string label = fmt::format("cu{}{}", cuda.major_part(), cuda.minor_part());
       Release& release = releases.emplace_back(published);
-      release.version += "+" + label;
+      release.version = published.version.text() + "+" + label;
       release.cuda = cuda;
       release.code = {gpu_code_from(variant.code)};
       release.supply = Supply::kIncluded;
@@ -199,32 +219,41 @@ void add_jax_for_cuda_11(std::vector<Release>& releases) {
       release.source;
 }
 
-std::vector<Release> read_tables(std::string_view framework) {
+std::vector<Release> read_tables(FrameworkName framework) {
   std::vector<Release> releases;
   for (const FrameworkWheel& wheel : kFrameworkWheels) {
     if (framework_of(wheel.package) != framework) continue;
     for (Release& patch : patches_in(wheel)) releases.push_back(from_pypi(std::move(patch)));
   }
-  if (framework == "tensorflow") add_nvidia_builds(releases);
-  if (framework == "pytorch") add_pytorch_variants(releases);
-  if (framework == "jax") add_jax_for_cuda_11(releases);
+  switch (framework) {
+    case FrameworkName::kTensorFlow:
+      add_nvidia_builds(releases);
+      break;
+    case FrameworkName::kPyTorch:
+      add_pytorch_variants(releases);
+      break;
+    case FrameworkName::kJax:
+      add_jax_for_cuda_11(releases);
+      break;
+  }
   return releases;
 }
 
 }  // namespace
 
-const std::vector<Release>& releases_of(std::string_view framework) {
+const std::vector<Release>& releases_of(FrameworkName framework) {
   // These are never freed, because a job can still need a plan while it exits.
-  static const auto* const tables =
-      new std::array{read_tables("tensorflow"), read_tables("pytorch"), read_tables("jax")};
-  return tables->at(framework == "tensorflow" ? 0 : framework == "pytorch" ? 1 : 2);
+  static const auto* const tables = std::apply(
+      [](const auto&... rows) { return new std::array{read_tables(rows.name)...}; }, kFrameworks);
+  return tables->at(static_cast<size_t>(framework));
 }
 
 Release release_like(const Framework& framework) {
-  const Version version = Version::parse(framework.version);
-  const bool is_nvidias = has_any(framework.version, {"+nv"});
+  const std::string_view label = framework.version.label();
+  const bool is_nvidias = label.starts_with("+nv");
   for (const Release& release : releases_of(framework.name)) {
-    if (Version::parse(release.version) == version && release.cuda == framework.cuda &&
+    if (release.version.release() == framework.version.release() &&
+        release.cuda == framework.cuda &&
         (is_nvidias ? release.version == framework.version : !release.is_nvidias()))
       return release;
   }
@@ -234,36 +263,27 @@ Release release_like(const Framework& framework) {
   release.cuda = framework.cuda;
   release.cudnn = compiled_cudnn(framework).number.truncated(2);
   release.unverified = "whether pip can install this release, which is not in tfguard's tables";
-  const int cuda = framework.cuda.major_part();
+  choose_package(release, framework.cuda.at_least(12, 0));
+  if (label.starts_with("+cu"))
+    release.pip_options = fmt::format("{}{}", kPyTorchIndex, label.substr(1));
   if (is_nvidias) {
     release.package = "nvidia-tensorflow";
     release.pip_options = kNvidiaIndexes;
     release.supply = Supply::kIncluded;
-  } else if (framework.is_tensorflow() && cuda < 12) {
-    release.package = version.at_least(2, 4) ? "tensorflow" : "tensorflow-gpu";
-  } else {
-    release.package = framework.is_tensorflow() ? "tensorflow[and-cuda]"
-                      : framework.name == "jax" ? fmt::format("jax[cuda{}]", cuda)
-                                                : "torch";
-    release.supply = cuda < 12 ? Supply::kIncluded : Supply::kWheels;
-    if (const size_t label = framework.version.find("+cu"); label != std::string::npos)
-      release.pip_options = std::string(kPyTorchIndex) + framework.version.substr(label + 1);
   }
   return release;
 }
 
-// TensorFlow's installation guide says so from 1.6 on, and JAX tests for it when it is imported.
 bool needs_avx(const Release& release) {
-  return release.framework == "jax" ||
-         (release.framework == "tensorflow" && Version::parse(release.version).at_least(1, 6));
+  return is_since(row_of(release.framework).needs_avx_from, release.version);
 }
 
-bool brings_keras_3(std::string_view framework, const Version& version) {
-  return framework == "tensorflow" && version.at_least(2, 16);
+bool brings_keras_3(FrameworkName framework, const Version& version) {
+  return framework == FrameworkName::kTensorFlow && version.at_least(2, 16);
 }
 
 SourcedVersion compiled_cudnn(const Framework& framework) {
-  const CompiledCudnn* official = official_tensorflow(Version::parse(framework.version));
+  const CompiledCudnn* official = official_tensorflow(framework.version.release());
   // A build for another CUDA version or another major version of cuDNN is not the official build.
   if (framework.cudnn.number.has_minor() || !framework.is_tensorflow() || !official ||
       Version::parse(official->cuda).truncated(framework.cuda.parts.size()) != framework.cuda ||
@@ -271,6 +291,38 @@ SourcedVersion compiled_cudnn(const Framework& framework) {
     return framework.cudnn;
   }
   return {Version::parse(official->cudnn), VersionSource::kTable};
+}
+
+// Follows stream_executor's cuda_dnn.cc in TensorFlow 1.7, and cudnn_version.cc in 1.15 and 2.6.
+// PyTorch and JAX have the later of these rules.
+CudnnRange CudnnRange::of(const Framework& framework) {
+  const SourcedVersion compiled = compiled_cudnn(framework);
+  const Version& release = framework.version.release();
+  const bool is_early = framework.is_tensorflow() && release.has_minor() && !release.at_least(1, 8);
+  return {compiled, compiled.number.major_part() < 7 || is_early};
+}
+
+CudnnRange CudnnRange::of(const Release& release) {
+  Framework built;
+  built.name = release.framework;
+  built.version = release.version;
+  built.cudnn = {release.cudnn, VersionSource::kTable};
+  return of(built);
+}
+
+bool CudnnRange::accepts(const Version& version) const {
+  const Version& wanted = compiled.number;
+  if (!wanted.known()) return true;
+  if (version.major_part() != wanted.major_part()) return false;
+  if (!version.has_minor() || !wanted.has_minor()) return true;
+  return needs_same_minor ? version.minor_part() == wanted.minor_part()
+                          : version.minor_part() >= wanted.minor_part();
+}
+
+std::string CudnnRange::text() const {
+  const std::string wanted = compiled.number.truncated(2).text();
+  if (needs_same_minor || !compiled.number.has_minor()) return wanted + ".x";
+  return fmt::format("{} or a later {}.x", wanted, compiled.number.major_part());
 }
 
 GpuCode gpu_code_from(std::string_view targets) {

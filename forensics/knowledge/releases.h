@@ -20,9 +20,9 @@ enum class Supply {
 };
 
 struct Release {
-  std::string framework;  // As in Framework::name.
-  std::string package;    // With the extra that brings CUDA, such as tensorflow[and-cuda].
-  std::string version;
+  FrameworkName framework = {};
+  std::string package;  // With the extra that brings CUDA, such as tensorflow[and-cuda].
+  PackageVersion version;
   bool is_last_patch = true;
   Version oldest_python;
   Version newest_python;
@@ -45,18 +45,32 @@ struct Release {
 };
 
 // Returns every known build of the framework. Those on PyPI come first, oldest first.
-const std::vector<Release>& releases_of(std::string_view framework);
+const std::vector<Release>& releases_of(FrameworkName framework);
 
 // Returns the known release that the framework is, or else describes it as far as its files allow.
 Release release_like(const Framework& framework);
 
 bool needs_avx(const Release& release);
 // Much code for the earlier Keras does not run on Keras 3.
-bool brings_keras_3(std::string_view framework, const Version& version);
+bool brings_keras_3(FrameworkName framework, const Version& version);
 
 // Returns the cuDNN version that the framework was compiled with. If the installed files give only
 // the major version, returns an estimate from the official build of that release.
 SourcedVersion compiled_cudnn(const Framework& framework);
+
+// The versions of cuDNN that a framework accepts.
+struct CudnnRange {
+  SourcedVersion compiled;
+  bool needs_same_minor = false;
+
+  // If the installed files give only the major version, `compiled` is an estimate from the official
+  // build of that release.
+  static CudnnRange of(const Framework& framework);
+  static CudnnRange of(const Release& release);
+  // If either minor version is unknown, only the major versions are compared.
+  bool accepts(const Version& version) const;
+  std::string text() const;
+};
 
 // Reads a list such as "sm_80 sm_90a compute_90/8.5", in which 8.5 is the version of the PTX.
 GpuCode gpu_code_from(std::string_view targets);

@@ -80,6 +80,10 @@ Meaning meaning_of(const Library* library, int32_t status) {
   return known ? known->meaning : Meaning::kOther;
 }
 
+bool is_about_mps(const Library* library, int32_t status) {
+  return has_any(status_name(library, status), {"MPS_", "Mps"});
+}
+
 bool is_hardware_fault(std::string_view status) {
   constexpr std::string_view kFaults[] = {
       "CUDA_ERROR_ECC_UNCORRECTABLE", "CUDA_ERROR_NVLINK_UNCORRECTABLE", "CUDA_ERROR_CONTAINED",
@@ -108,25 +112,6 @@ std::vector<NamedStatus> all_statuses() {
 
 int32_t not_ready_status(const Library& library) {
   return has_old_cudart_numbers(library) ? 34 : 600;
-}
-
-bool is_expected_status(std::string_view function, Meaning meaning) {
-  if (meaning == Meaning::kFault) return false;
-  // These two functions copy data, although their names contain "Get".
-  if (has_any(function, {"cublasGetMatrix", "cublasGetVector"})) return false;
-  // The first gives the failure of earlier work. The others start NCCL's network or a context.
-  if (function == "ncclCommGetAsyncError" || function == "ncclGetUniqueId" ||
-      function == "cudaFree" || function == "cudaMemGetInfo")
-    return meaning == Meaning::kAnswer;
-  // A query may fail as its normal answer, and a failed clean-up does not affect the job's results.
-  if (meaning == Meaning::kAnswer ||
-      has_any(function, {"Get", "Peek", "Find", "Finalize", "Check", "Elapsed", "Attribute",
-                         "Destroy", "Free", "Unregister", "Release", "Estimate", "CommAbort"})) {
-    return true;
-  }
-  // Autotuners try algorithms until one is accepted.
-  return (meaning == Meaning::kNotSupported || meaning == Meaning::kBadArgument) &&
-         has_any(function, {"Convolution", "cudnnBackend", "cublasLtMatmul"});
 }
 
 const Library* any_driver() {

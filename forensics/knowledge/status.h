@@ -31,6 +31,8 @@ enum class Meaning {
 
 Meaning meaning_of(const Library* library, int32_t status);
 
+bool is_about_mps(const Library* library, int32_t status);
+
 // Takes a status by name, because that is how a fault is stored.
 bool is_hardware_fault(std::string_view status);
 
@@ -41,9 +43,6 @@ struct NamedStatus {
 
 // Returns every status that tfguard knows, of any library and version.
 std::vector<NamedStatus> all_statuses();
-
-// Returns whether it is normal for a healthy job to get such a status from `function`.
-bool is_expected_status(std::string_view function, Meaning meaning);
 
 // Returns a placeholder driver library, for decoding the statuses of tfguard's own driver calls.
 const Library* any_driver();

@@ -1,22 +1,12 @@
-#include "forensics/plan/build_choice.h"
-
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+// Ranks the builds by what they would cost the user, and tries them in that order.
 
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/text.h"
-#include "forensics/knowledge/companions.h"
-#include "forensics/knowledge/defects.h"
-#include "forensics/knowledge/gpu_fit.h"
-#include "forensics/knowledge/pins.h"
+#include "forensics/plan/builds.h"
 
 namespace tfguard {
 namespace {
-
-constexpr size_t kMaxReasons = 4;
-constexpr size_t kMaxVersionsListed = 4;
 
 // What a build would cost the user, the worst first.
 struct Drawbacks {
@@ -42,14 +32,13 @@ struct Candidate {
 
 bool is_installed(const Facts& setup, const Release& release) {
   const std::optional<Framework>& now = setup.framework;
-  return now && now->cuda == release.cuda &&
-         Version::parse(now->version) == Version::parse(release.version) &&
+  return now && now->cuda == release.cuda && now->version.release() == release.version.release() &&
          (!release.is_nvidias() || now->version == release.version);
 }
 
 // The user's limits on other packages were made for the release that they asked for.
 bool keeps_limits(const Wish& wish, const Release& release) {
-  return wish.version.accepts(release.version) && !release.is_nvidias();
+  return wish.accepts(release) && !release.is_nvidias();
 }
 
 // The newest Python of a release often lacks wheels for the other packages of its time.
@@ -70,35 +59,30 @@ Version python_for(const Release& release, const Version& now, const Wish& wish)
   return offered.empty() ? release.newest_python : std::ranges::min(offered, {}, flaws);
 }
 
-// Such as +cu118 or +nv22.01.
-std::string_view label_of(std::string_view version) {
-  return version.substr(std::min(version.find('+'), version.size()));
-}
-
 // Among equals, a build that was read from its own files comes first, unless the user named
 // another.
-std::array<int, 3> distance_to(const Release& release, const std::string& near) {
-  const Version from = Version::parse(near);
-  const Version to = Version::parse(release.version);
+std::array<int, 3> distance_to(const Release& release, const PackageVersion& near) {
+  const Version& from = near.release();
+  const Version& to = release.version.release();
   const int steps =
       (to.major_part() - from.major_part()) * 100 + to.minor_part() - from.minor_part();
-  const int doubt = to == from && label_of(near) == label_of(release.version) ? 0
-                    : release.unverified.empty()                              ? 1
-                                                                              : 2;
+  const int doubt = to == from && near.label() == release.version.label() ? 0
+                    : release.unverified.empty()                          ? 1
+                                                                          : 2;
 
   return {doubt, std::abs(steps), steps == 0 ? std::abs(to.part(2) - from.part(2)) : -to.part(2)};
 }
 
-std::vector<Candidate> nearest_first(const Facts& setup, const std::string& near,
+std::vector<Candidate> nearest_first(const Facts& setup, const PackageVersion& near,
                                      const std::optional<Wish>& wish) {
-  const Version from = Version::parse(near);
-  const bool is_from_nvidia = label_of(near).starts_with("+nv");
+  const Version& from = near.release();
+  const bool is_from_nvidia = near.label().starts_with("+nv");
   const Version python_now = setup.framework ? setup.framework->environment.python : Version();
-  const Wish asked = wish.value_or(Wish());
+  const Wish asked = wish ? *wish : Wish{setup.framework->name};
   std::vector<Candidate> candidates;
-  for (const Release& release : releases_of(wish ? wish->framework : setup.framework->name)) {
-    const Version to = Version::parse(release.version);
-    const bool is_wanted = wish ? wish->version.accepts(release.version) : to == from;
+  for (const Release& release : releases_of(asked.framework)) {
+    const Version& to = release.version.release();
+    const bool is_wanted = wish ? wish->accepts(release) : to == from;
     if (!release.is_last_patch && !is_wanted) continue;
     const Version python = python_for(release, python_now, asked);
     const bool may_be_any = wish && is_wanted;
@@ -123,39 +107,13 @@ std::vector<Candidate> nearest_first(const Facts& setup, const std::string& near
   return candidates;
 }
 
-std::string reason_from(const Finding& obstacle, const Release& release) {
-  const auto evidence = [&](const char* key) {
-    return obstacle.evidence.contains(key) && obstacle.evidence[key].is_string()
-               ? obstacle.evidence[key].get<std::string>()
-               : "";
-  };
-  switch (obstacle.id) {
-    case Id::kGpuUnsupported:
-      return "no working code for compute capability " + evidence("compute_capability");
-    case Id::kDriverTooOld:
-      if (!evidence("ptx_version").empty()) return "its PTX needs a newer driver";
-      return fmt::format("CUDA {} needs a newer driver",
-                         release.cuda.truncated(release.cuda.at_least(11, 0) ? 1 : 2).text());
-    case Id::kGlibcTooOld:
-      return "needs glibc " + release.glibc.text();
-    case Id::kCpuUnsupported:
-      return "needs a processor with AVX";
-    default:
-      return obstacle.summary;
-  }
-}
-
 // Returns whether the job would start slowly, or could meet a known defect.
 bool has_blemish(const Repair& repair) {
-  const Facts& setup = *repair.setup;
   const auto is_compiled = [&](const GpuCode& code) {
-    return !code.is_generated &&
-           std::ranges::any_of(setup.driver.devices, [&](const Device& device) {
-             return fit_of(setup, code, architecture_of(device)) == Fit::kCompiled;
-           });
+    return !code.is_generated && must_be_compiled(*repair.setup, code);
   };
-  return std::ranges::any_of(setup.gpu_code, is_compiled) ||
-         std::ranges::count(*repair.faults, Id::kKnownDefect, &Finding::id) != 0;
+  return std::ranges::any_of(repair.setup->gpu_code, is_compiled) ||
+         std::ranges::count(*repair.faults, Id::kKnownDefect, &Problem::id) != 0;
 }
 
 bool has_failing_xla(const Release& release, const Facts& setup) {
@@ -166,68 +124,48 @@ bool has_failing_xla(const Release& release, const Facts& setup) {
 
 class Chooser {
  public:
-  Chooser(const Facts& setup, const std::optional<Wish>& wish, bool allows_last_resorts)
-      : setup_(setup), unchanged_(setup), wish_(wish), allows_last_resorts_(allows_last_resorts) {
-    for (const Finding& fault : *unchanged_.faults) {
-      if (fault.evidence.contains("has_fitting_release"))
-        ended_companions_.push_back(fault.subject);
-    }
-  }
+  Chooser(const Facts& setup, const BuildSearch& search)
+      : setup_(setup), unchanged_(setup), search_(search) {}
 
-  // Returns why the candidate does not fit, or an empty string.
-  std::string consider(const Candidate& candidate) {
+  // Returns why the candidate does not fit, or nullopt if it does.
+  std::optional<RuledOut> consider(const Candidate& candidate) {
+    using enum RuledOut::Reason;
     const Release& release = *candidate.release;
-    if (!release.flaw.empty()) return release.flaw;
-    if (!is_asked_for(release) && has_failing_xla(release, setup_))
-      return "its XLA cannot compile for this GPU";
-    for (const std::string& companion : ended_companions_) {
-      if (!companion_for(companion, release.version)) return companion + " has no release for it";
+    const std::optional<Wish>& wish = search_.wish;
+    const bool is_asked_for = wish && !wish->version.bounds.empty() && wish->accepts(release);
+    if (!release.flaw.empty()) return RuledOut{&release, kFlaw};
+    if (!is_asked_for && has_failing_xla(release, setup_)) return RuledOut{&release, kFailingXla};
+    for (const Problem& fault : *unchanged_.faults) {
+      if (fault.orphaned_add_on && !companion_for(*fault.orphaned_add_on, release.version))
+        return RuledOut{&release, kOrphansAddOn, *fault.orphaned_add_on};
     }
-    Framework built;
-    built.name = release.framework;
-    built.version = release.version;
-    built.cudnn = {release.cudnn, VersionSource::kTable};
-    const CudnnRange cudnn = CudnnRange::of(built);
-    const bool needs_toolkit = release.supply == Supply::kToolkit;
-    std::string reason = needs_toolkit ? fmt::format("conda has no cuDNN {} for CUDA {}",
-                                                     cudnn.text(), release.cuda.text())
-                                       : "its CUDA libraries need a newer glibc";
+    RuledOut verdict{&release, kNoLibraries};
     bool fits = false;
-    for (const LibrarySet& set : needs_toolkit ? toolkits_for(release.cuda, cudnn)
-                                               : libraries_with(release, setup_.process.glibc)) {
+    for (const LibrarySet& set : libraries_for(release, setup_.process.glibc)) {
       const Build build{&release, set, candidate.python,
-                        wish_ ? kept_packages(release) : installed_companions()};
-      for (const Fix& fix : ways_to_install(build, candidate.drawbacks.is_image)) {
-        if (!try_fix(build, fix, reason)) continue;
+                        wish ? kept_packages(*wish, release) : installed_companions()};
+      for (const Remedy& remedy : ways_to_install(build, candidate.drawbacks.is_image)) {
+        if (!try_install(build, remedy, verdict)) continue;
         fits = true;
-        if (is_flawless) return "";
+        if (is_flawless) return std::nullopt;
         break;
       }
     }
-    return fits ? "" : reason;
+    return fits ? std::nullopt : std::optional(verdict);
   }
 
   BuildChoice choice;
   bool is_flawless = false;
 
  private:
-  bool is_asked_for(const Release& release) const {
-    return wish_ && !wish_->version.bounds.empty() && wish_->version.accepts(release.version);
-  }
-
-  std::vector<Requirement> kept_packages(const Release& release) const {
-    std::vector<Requirement> packages = wish_->packages;
-    // A label such as +cu110 exists only on the index of a build with that label.
-    for (Requirement& one : packages) {
-      for (Requirement::Bound& bound : one.bounds)
-        bound.version.resize(bound.version.size() - label_of(bound.version).size());
+  static std::vector<Requirement> kept_packages(const Wish& wish, const Release& release) {
+    std::vector<Requirement> packages;
+    for (const Requirement& one : wish.packages) {
+      // A label such as +cu110 exists only on the index of a build with that label.
+      if (keeps_limits(wish, release) || is_companion(one.name, release.framework) ||
+          (one.name == "keras" && release.version.release().major_part() == 1))
+        packages.push_back(one.without_labels());
     }
-    if (keeps_limits(*wish_, release)) return packages;
-    std::erase_if(packages, [&](const Requirement& one) {
-      return !is_companion(one.name, release.framework) &&
-             !(one.name == "keras" && release.version.starts_with("1."));
-    });
-
     return packages;
   }
 
@@ -235,37 +173,39 @@ class Chooser {
     std::vector<Requirement> companions;
     if (!setup_.packages) return companions;
     for (const Package& package : setup_.packages->installed) {
-      const bool is_bound = package.cuda.known() ||
-                            std::ranges::any_of(package.requirements, [](const std::string& text) {
-                              return has_any(text, {"=", "<"});
-                            });
+      const bool is_bound =
+          package.cuda.known() || std::ranges::any_of(package.requirements, [](const auto& one) {
+            return !one.bounds.empty();
+          });
       if (is_bound && is_companion(package.name, setup_.framework->name))
         companions.push_back({package.name, {}, ""});
     }
     return companions;
   }
 
-  std::vector<Fix> ways_to_install(const Build& build, bool is_image) const {
-    if (is_image) return {run_in_image(build)};
-    std::optional<Fix> in_place =
-        is_installed(setup_, *build.release) ? std::nullopt : install_in_place(setup_, build);
-    if (in_place) return {std::move(*in_place), install_in_new_environment(build)};
-    return {install_in_new_environment(build)};
+  Remedies ways_to_install(const Build& build, bool is_image) const {
+    if (is_image) return {{{EnterContainer{*build.release}}}};
+    Remedies ways;
+    if (std::optional<Remedy> in_place =
+            is_installed(setup_, *build.release) ? std::nullopt : install_in_place(setup_, build))
+      ways.push_back(std::move(*in_place));
+    ways.push_back(install_in_new_environment(setup_, build));
+    return ways;
   }
 
-  bool try_fix(const Build& build, const Fix& fix, std::string& reason) {
+  bool try_install(const Build& build, const Remedy& remedy, RuledOut& verdict) {
     Repair start = unchanged_;
-    if (!start.apply(fix).empty()) return false;
-    RepairResult result = complete(start, allows_last_resorts_);
+    if (start.apply(remedy)) return false;
+    RepairResult result = complete(start, search_.last_resorts);
     if (!result.repair) {
-      if (result.obstacle) reason = reason_from(*result.obstacle, *build.release);
+      verdict = {build.release, RuledOut::Reason::kBlocked, "", result.blocker};
       return false;
     }
     // A later install would only replace a wheel that the build has just brought.
     const bool installs_once =
         build.release->supply != Supply::kWheels ||
         std::ranges::count(result.repair->changes, FixKind::kInstall,
-                           [](const Change& change) { return change.fix.kind; }) == 1;
+                           [](const Change& change) { return change.remedy.kind(); }) == 1;
     const bool is_better = installs_once && !has_blemish(*result.repair);
     const bool is_shorter = choice.build.release == build.release &&
                             result.repair->changes.size() < choice.repair->changes.size();
@@ -278,56 +218,27 @@ class Chooser {
 
   const Facts& setup_;
   const Repair unchanged_;
-  const std::optional<Wish>& wish_;
-  const bool allows_last_resorts_;
-  // The job needs these, and their makers have stopped before the installed framework.
-  std::vector<std::string> ended_companions_;
+  const BuildSearch& search_;
 };
 
 }  // namespace
 
-BuildChoice choose_build(const Facts& setup, const std::optional<Wish>& wish,
-                         const std::string& near, bool keeps_release, bool allows_last_resorts) {
-  Chooser chooser(setup, wish, allows_last_resorts);
+BuildChoice choose_build(const Facts& setup, const BuildSearch& search) {
+  Chooser chooser(setup, search);
   std::vector<RuledOut>& ruled_out = chooser.choice.ruled_out;
-  const std::vector<Candidate> candidates = nearest_first(setup, near, wish);
+  const std::vector<Candidate> candidates = nearest_first(setup, search.near, search.wish);
   const Candidate* first_fit = nullptr;
   for (const Candidate& candidate : candidates) {
     // A flawless build is worth a later release, but no further drawback.
     if (chooser.is_flawless || (first_fit && candidate.drawbacks != first_fit->drawbacks)) break;
-    if (!keeps_release && is_installed(setup, *candidate.release)) continue;
-    std::string reason = chooser.consider(candidate);
+    if (!search.may_keep_release && is_installed(setup, *candidate.release)) continue;
+    const std::optional<RuledOut> verdict = chooser.consider(candidate);
     if (first_fit) continue;
-    if (reason.empty()) first_fit = &candidate;
-    if (!reason.empty() &&
-        std::ranges::count(ruled_out, candidate.release, &RuledOut::release) == 0)
-      ruled_out.push_back({candidate.release, std::move(reason)});
+    if (!verdict) first_fit = &candidate;
+    if (verdict && std::ranges::count(ruled_out, candidate.release, &RuledOut::release) == 0)
+      ruled_out.push_back(*verdict);
   }
   return std::move(chooser.choice);
-}
-
-std::vector<Detail> ruled_out_lines(const std::vector<RuledOut>& ruled_out) {
-  std::vector<std::string> reasons;
-  for (const RuledOut& one : ruled_out) {
-    if (reasons.size() < kMaxReasons && std::ranges::count(reasons, one.reason) == 0)
-      reasons.push_back(one.reason);
-  }
-  std::vector<Detail> lines;
-  for (const std::string& reason : reasons) {
-    std::vector<std::string> versions;
-    for (const RuledOut& one : ruled_out) {
-      if (one.reason == reason && std::ranges::count(versions, one.release->version) == 0)
-        versions.push_back(one.release->version);
-    }
-    const size_t more = versions.size() - std::min(versions.size(), kMaxVersionsListed);
-    versions.resize(versions.size() - more);
-    lines.push_back(
-        {"ruled out",
-         fmt::format("{} {}{}: {}", framework_title(ruled_out.front().release->framework),
-                     fmt::join(versions, ", "), more == 0 ? "" : fmt::format(" and {} more", more),
-                     reason)});
-  }
-  return lines;
 }
 
 }  // namespace tfguard

@@ -1,171 +1,182 @@
 #include "forensics/plan/plan.h"
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
 #include <algorithm>
 #include <climits>
+#include <span>
 #include <tuple>
-
-#include "base/text.h"
-#include "forensics/knowledge/companions.h"
-#include "forensics/knowledge/drivers.h"
-#include "forensics/plan/agreement.h"
-#include "forensics/plan/solution.h"
 
 namespace tfguard {
 namespace {
-
-bool is_complaint(const Finding& finding) { return finding.severity != Severity::kNote; }
 
 template <class T>
 void add_once(std::vector<T>& list, const T& value) {
   if (std::ranges::count(list, value) == 0) list.push_back(value);
 }
 
-void add_steps(const Fix& fix, Plan& plan) {
-  for (const Fix& step : fix.as_steps()) {
-    if (std::ranges::count(plan.steps, step.text, &Fix::text) == 0) plan.steps.push_back(step);
-  }
-  if (!fix.unverified.empty()) plan.remarks.push_back({"not verified", fix.unverified});
-}
-
-void add_repair(const Repair& repair, Plan& plan) {
-  for (const Change& change : repair.changes) add_steps(change.fix, plan);
-  // A reboot would undo the steps that set variables.
-  std::stable_partition(plan.steps.begin(), plan.steps.end(),
-                        [](const Fix& step) { return step.needs_root; });
-  plan.is_verified = !plan.steps.empty() &&
-                     std::ranges::count(repair.untried, Severity::kError, &Finding::severity) == 0;
-  for (const Finding& fault : *repair.faults) {
-    if (fault.id == Id::kKnownDefect && fault.severity == Severity::kNote)
-      plan.remarks.push_back({"caution", fault.summary});
-  }
-  for (const Finding& fault : repair.untried) {
-    const bool has_fix = std::ranges::any_of(fault.fixes, [](const Fix& fix) {
-      return !fix.effect && fix.kind != FixKind::kExperiment;
-    });
-    plan.remarks.push_back(
-        has_fix
-            ? Detail{"not verified", fmt::format("whether this cures {}. Only a run can show that",
-                                                 name_of(fault.id))}
-            : Detail{"remains",
-                     fmt::format("{}, for which tfguard knows no cure", name_of(fault.id))});
-  }
-}
-
-bool installs_cuda(const Repair& repair) {
-  return std::ranges::any_of(repair.changes, [](const Change& change) {
-    return change.fix.kind == FixKind::kInstall &&
-           std::ranges::count(change.cures, Id::kLibraryMissing, &FindingKey::first) != 0;
-  });
-}
-
-void add_doubts_about_machine(const Facts& setup, Plan& plan) {
-  if (setup.driver.devices.empty())
-    plan.remarks.push_back({"not verified",
-                            "whether the result fits your GPU, which tfguard has not seen. tfguard "
-                            "doctor --gpu NAME checks that"});
-  if (!setup.driver.cuda.known())
-    plan.remarks.push_back(
-        {"not verified",
-         "whether the driver is new enough. tfguard doctor --driver VERSION checks that"});
-}
-
-void add_build_remarks(const Solution& solution, const std::string& near, const Version& python,
-                       Plan& plan) {
-  for (const std::string& rejection : solution.rejections)
-    plan.remarks.push_back({"ruled out", rejection});
-  std::ranges::move(ruled_out_lines(solution.ruled_out), std::back_inserter(plan.remarks));
-  if (!solution.build) return;
-  const Build& build = *solution.build;
-  if (Version::parse(near).known() &&
-      Version::parse(build.release->version).major_part() != Version::parse(near).major_part())
-    plan.remarks.push_back(
-        {"caution", "this is another major version, so the job's code may need changes"});
-  const std::string& name = build.release->framework;
-  if (Version::parse(near).at_least(2, 0) && !brings_keras_3(name, Version::parse(near)) &&
-      brings_keras_3(name, Version::parse(build.release->version)))
-    plan.remarks.push_back(
-        {"caution", "this release brings Keras 3, so the job's code may need changes"});
-  for (const Requirement& package : build.packages) {
-    if (is_companion(package.name, name) && !companion_for(package.name, build.release->version))
-      plan.remarks.push_back(
-          {"caution", package.name + " has no release for this build, so the plan leaves it out"});
-  }
-  if (python.known() && python != build.python)
-    plan.remarks.push_back(
-        {"caution", fmt::format("this build does not run on Python {}, so the Python changes",
-                                python.text())});
-}
-
-Plan plan_from(const Solution& solution, const Facts& setup, const std::string& near,
-               const Version& python) {
-  Plan plan;
-  plan.alternatives = solution.alternatives;
-  if (solution.repair) {
-    add_repair(*solution.repair, plan);
-    if (solution.build || installs_cuda(*solution.repair))
-      add_doubts_about_machine(*solution.repair->setup, plan);
-  } else {
-    plan.remarks.push_back(
-        {"nothing fits",
-         setup.framework || !near.empty()
-             ? "tfguard knows no build that fits this GPU, its drivers and this glibc together"
-             : "tfguard knows no build of this program. Get one for this GPU, driver and glibc"});
-  }
-  add_build_remarks(solution, near, python, plan);
-  return plan;
-}
-
-// A fault in what the job did cannot be tried on paper. Later ones often follow from the first.
-void add_first_fault_of_run(const Findings& findings, Plan& plan) {
-  for (const Finding& finding : findings) {
-    if (!is_complaint(finding) || is_about_setup(finding) || finding.fixes.empty()) continue;
-    const auto cure = std::ranges::find_if(
-        finding.fixes, [](const Fix& fix) { return fix.kind != FixKind::kExperiment; });
-    if (cure == finding.fixes.end()) {
-      if (plan.steps.empty()) add_steps(finding.fixes.front(), plan);
-      return;
+void add_unlisted_folders(const Facts& facts, const Remedy& remedy,
+                          std::vector<std::string>& list) {
+  for (const Action& action : remedy.actions) {
+    const auto* search = std::get_if<SearchFirst>(&action);
+    // Another action of the same remedy fills the folder.
+    if (!search || !search->links.empty() || remedy.actions.size() > 1) continue;
+    for (const std::string& folder : search->folders) {
+      if (std::ranges::count(facts.folders, folder, &LibraryFolder::path) == 0)
+        add_once(list, folder);
     }
-    add_steps(*cure, plan);
-    add_once(plan.cures, finding.id);
-    plan.remarks.push_back(
-        {"not verified",
-         fmt::format("whether this cures {}. Only a run can show that", name_of(finding.id))});
-    plan.is_verified = false;
+  }
+}
+
+void add_alternatives(const Facts& setup, Plan& plan) {
+  const Release& release = *plan.build->release;
+  if (release.is_nvidias() &&
+      !std::holds_alternative<EnterContainer>(plan.repair->changes.front().remedy.actions.front()))
+    plan.alternatives.push_back({{EnterContainer{release}}});
+  // The user may prefer to keep the framework as it is.
+  const std::optional<Repair> keeping =
+      setup.framework ? complete(Repair(setup), LastResorts::kAllowed).repair : std::nullopt;
+  if (!keeping) return;
+  for (const Change& change : keeping->changes) {
+    if (change.remedy.is_last_resort) plan.alternatives.push_back(change.remedy);
+  }
+}
+
+// With a wish, the plan always installs a build.
+void search(const Facts& setup, Plan& plan) {
+  for (const LastResorts last_resorts : {LastResorts::kAvoided, LastResorts::kAllowed}) {
+    if (!plan.wish) {
+      RepairResult kept = complete(Repair(setup), last_resorts);
+      plan.rejections = std::move(kept.rejections);
+      plan.repair = std::move(kept.repair);
+      if (plan.repair) return;
+      if (!setup.framework) continue;
+    }
+    // Installing the same release again helps only if other packages are in its way.
+    BuildChoice choice =
+        choose_build(setup, {.near = plan.near,
+                             .wish = plan.wish,
+                             .may_keep_release = plan.wish || !plan.rejections.empty(),
+                             .last_resorts = last_resorts});
+    plan.ruled_out = std::move(choice.ruled_out);
+    if (!choice.repair) continue;
+    plan.repair = std::move(choice.repair);
+    plan.build = std::move(choice.build);
+    if (last_resorts == LastResorts::kAvoided) add_alternatives(setup, plan);
     return;
   }
 }
 
-void list_cures(const Solution& solution, const Findings& findings, Plan& plan) {
-  for (const Finding& finding : findings) {
-    const Change* change = change_that_cures(solution, finding);
-    if (is_complaint(finding) && change && change->fix.kind != FixKind::kExperiment)
-      add_once(plan.cures, finding.id);
+void solve(const Facts& setup, Plan& plan) {
+  search(setup, plan);
+  plan.nothing_fits = !plan.repair;
+  if (!plan.repair) return;
+  const Repair& repair = *plan.repair;
+  for (const auto& [remedy, cures] : repair.changes) {
+    plan.remedies.push_back(remedy);
+    plan.installs_cuda |=
+        plan.build || (remedy.kind() == FixKind::kInstall &&
+                       std::ranges::count(cures, Id::kLibraryMissing, &ProblemKey::first) != 0);
+    add_unlisted_folders(*repair.setup, remedy, plan.unlisted_folders);
+  }
+  // A reboot would undo the steps that set variables.
+  std::stable_partition(plan.remedies.begin(), plan.remedies.end(),
+                        [](const Remedy& one) { return one.kind() == FixKind::kAdmin; });
+  plan.is_verified = !plan.remedies.empty() &&
+                     std::ranges::count(repair.untried, Severity::kError, &Problem::severity) == 0;
+  for (const Problem& fault : repair.untried) {
+    const Change* change = repair.cure_for(fault);
+    (change && change->remedy.kind() != FixKind::kExperiment ? plan.unproven : plan.remaining)
+        .push_back(fault.id);
   }
 }
 
-void list_consequences(const Findings& findings, Plan& plan) {
-  for (const Finding& finding : findings) {
-    if (finding.cause && std::ranges::count(plan.cures, *finding.cause) != 0)
-      add_once(plan.cures, finding.id);
+// Returns the first remedy that cures the problem on paper and brings no new one, or else the
+// guesses.
+Remedies safe_remedies(const Repair& start, const Problem& problem) {
+  const auto complaints = [](const Repair& repair) {
+    return std::ranges::count_if(*repair.faults, &Problem::is_complaint);
+  };
+  const auto fault = std::ranges::find(*start.faults, problem.key(), &Problem::key);
+  Remedies remedies = remedies_for(*start.setup, fault == start.faults->end() ? problem : *fault);
+  for (const Remedy& remedy : remedies) {
+    Repair next = start;
+    if (!remedy.is_guess && !next.apply(remedy) && next.cure_for(problem) &&
+        complaints(next) + problem.is_complaint() <= complaints(start))
+      return {remedy};
+  }
+  std::erase_if(remedies, std::not_fn(&Remedy::is_guess));
+  return remedies;
+}
+
+// What follows a new build is meant for that build, so it cannot be pasted alone.
+Remedy with_earlier_steps(const Repair& repair, const Change& last) {
+  const auto is_apart = [](const Change& one) {
+    return one.remedy.is_guess || one.remedy.kind() == FixKind::kAdmin;
+  };
+  if (is_apart(last)) return last.remedy;
+  Remedy whole;
+  for (const Change& change : std::span(repair.changes.data(), &last + 1)) {
+    if (!is_apart(change))
+      std::ranges::copy(change.remedy.actions, std::back_inserter(whole.actions));
+  }
+  return whole;
+}
+
+// No two printed fixes may contradict each other, so each follows the plan.
+void advise_on_setup(const Facts& setup, std::optional<Plan>& plan, std::vector<Advice>& all) {
+  const Repair after = plan && plan->repair ? *plan->repair : Repair(setup);
+  Remedies alternatives = plan ? plan->alternatives : Remedies();
+  for (auto& [problem, remedies, needs_another_build] : all) {
+    if (!problem.is_about_setup()) continue;
+    const Change* change = after.cure_for(problem);
+    const bool is_error = problem.severity == Severity::kError;
+    if (change && problem.is_complaint() && change->remedy.kind() != FixKind::kExperiment)
+      add_once(plan->cures, problem.id);
+    if (problem.cause) continue;
+    if (plan && plan->nothing_fits && problem.may_need_another_build) {
+      needs_another_build = true;
+    } else if (!change) {
+      remedies = safe_remedies(after, problem);
+    } else if (is_error || (problem.is_complaint() && !remedies_for(setup, problem).empty())) {
+      remedies = {plan->build ? with_earlier_steps(after, *change) : change->remedy};
+      needs_another_build = is_error && plan->build && change == after.changes.data();
+      if (needs_another_build)
+        std::ranges::move(std::exchange(alternatives, {}), std::back_inserter(remedies));
+    }
+  }
+}
+
+// A fault in what the job did cannot be tried on paper. Later ones often follow from the first.
+void add_first_fault_of_run(const std::vector<Advice>& all, Plan& plan) {
+  for (const auto& [problem, remedies, needs_another_build] : all) {
+    if (!problem.is_complaint() || problem.is_about_setup() || remedies.empty()) continue;
+    const auto cure = std::ranges::find_if(
+        remedies, [](const Remedy& one) { return one.kind() != FixKind::kExperiment; });
+    if (cure != remedies.end()) {
+      plan.remedies.push_back(*cure);
+      add_once(plan.cures, problem.id);
+      plan.unproven.push_back(problem.id);
+      plan.is_verified = false;
+    } else if (plan.remedies.empty()) {
+      plan.remedies = {remedies.front()};
+    }
+    return;
   }
 }
 
 // Returns the newest release that the wish accepts, and that fits its other packages. Code that
 // asks for tensorflow>=1.4 was written for that major version, so it comes first.
-std::string release_meant_by(const Wish& wish) {
+PackageVersion release_meant_by(const Wish& wish) {
   Version lowest;
   std::string label;
   for (const Requirement::Bound& bound : wish.version.bounds) {
-    if (bound.comparison.starts_with('>')) lowest = std::max(lowest, Version::parse(bound.version));
-    if (has_any(bound.version, {"+"})) label = bound.version.substr(bound.version.find('+'));
+    if (bound.comparison == Comparison::kAtLeast || bound.comparison == Comparison::kAbove)
+      lowest = std::max(lowest, bound.version.release());
+    if (!bound.version.label().empty()) label = bound.version.label();
   }
   std::tuple<int, bool, Version> best{INT_MIN, false, {}};
   for (const Release& release : releases_of(wish.framework)) {
-    const Version version = Version::parse(release.version);
-    if (wish.version.accepts(release.version))
+    const Version& version = release.version.release();
+    if (wish.accepts(release))
       best =
           std::max(best, {-count_conflicts(release, wish.packages),
                           lowest.known() && version.major_part() == lowest.major_part(), version});
@@ -174,82 +185,62 @@ std::string release_meant_by(const Wish& wish) {
   return meant.known() ? meant.text() + label : "";
 }
 
-void add_remarks_on_wish(const Wish& wish, const Build& build, Plan& plan) {
-  std::vector<std::string> unmet;
-  std::vector<std::string> kept;
-  if (!wish.version.accepts(build.release->version)) unmet.push_back(wish.version.text());
-  if (!wish.python.accepts(build.python.text())) unmet.push_back(wish.python.text());
-  const std::vector<Requirement> limits = limits_for(build);
-  for (const Requirement& wanted : wish.packages) {
-    const auto limit = std::ranges::find(limits, wanted.name, &Requirement::name);
-    const bool is_met =
-        limit != limits.end() && wanted.accepts(version_accepted_by({*limit}).value_or(""));
-    if (!wanted.bounds.empty()) (is_met ? kept : unmet).push_back(wanted.text());
-  }
-  if (!unmet.empty())
-    plan.remarks.push_back(
-        {"caution",
-         fmt::format(
-             "the plan does not keep to {}, which cannot work with this machine or this build",
-             fmt::join(unmet, ", "))});
-  if (!kept.empty())
-    plan.remarks.push_back(
-        {"not verified",
-         fmt::format(
-             "whether pip can meet your own limits with this build: {}. If not, leave them out",
-             fmt::join(kept, ", "))});
-}
-
-std::string no_such_release(const Wish& wish) {
-  if (!version_accepted_by({wish.version}))
-    return fmt::format("the limits in {} contradict each other", wish.version.text());
-  std::vector<Version> known;
-  for (const Release& release : releases_of(wish.framework))
-    known.push_back(Version::parse(release.version));
-  return fmt::format(
-      "no GPU build of {} that tfguard knows matches {}. It knows the releases from {} to {}",
-      framework_title(wish.framework), wish.version.text(), std::ranges::min(known).text(),
-      std::ranges::max(known).text());
-}
-
 }  // namespace
 
-bool Plan::changes_only_variables() const {
-  return !steps.empty() && std::ranges::all_of(steps, [](const Fix& step) {
-    return step.kind == FixKind::kEnvironment && !step.env.empty();
-  });
+Diagnosis without_plan(Problems problems) {
+  Diagnosis diagnosis;
+  for (Problem& problem : problems) diagnosis.problems.push_back({std::move(problem)});
+  return diagnosis;
 }
 
-std::optional<Plan> make_plan(const Facts& facts, Findings& findings) {
-  if (std::ranges::none_of(findings, is_complaint)) return std::nullopt;
-  Plan plan;
-  if (std::ranges::any_of(
-          findings, [](const Finding& one) { return is_complaint(one) && is_about_setup(one); })) {
-    const Facts setup = setup_of(facts);
-    const Solution solution =
-        solve(setup, std::nullopt, setup.framework ? setup.framework->version : "");
-    plan = setup.framework ? plan_from(solution, setup, setup.framework->version,
-                                       setup.framework->environment.python)
-                           : plan_from(solution, setup, "", {});
-    list_cures(solution, findings, plan);
-    agree_with(solution, findings);
+Diagnosis diagnose(const Facts& facts) {
+  Diagnosis diagnosis = without_plan(find_problems(facts));
+  auto& [all, plan] = diagnosis;
+  std::optional<Facts> setup;
+  bool is_setup_faulty = false;
+  for (Advice& advice : all) {
+    const Problem& problem = advice.problem;
+    if (problem.is_complaint() && !plan) plan.emplace();
+    if (problem.is_about_setup() && !setup) setup = setup_of(facts);
+    if (!problem.is_about_setup()) advice.remedies = remedies_for(facts, problem);
+    is_setup_faulty |= problem.is_about_setup() && problem.is_complaint();
   }
-  add_first_fault_of_run(findings, plan);
-  list_consequences(findings, plan);
-  if (plan.steps.empty() && plan.remarks.empty())
-    plan.remarks.push_back(
-        {"no steps", "tfguard knows no command that cures this. See the findings"});
-  return plan;
+  if (is_setup_faulty) {
+    if (facts.framework) plan->near = facts.framework->version;
+    solve(*setup, *plan);
+  }
+  if (setup) advise_on_setup(*setup, plan, all);
+  if (!plan) return diagnosis;
+  add_first_fault_of_run(all, *plan);
+  for (const Advice& advice : all) {
+    if (advice.problem.cause && std::ranges::count(plan->cures, *advice.problem.cause) != 0)
+      add_once(plan->cures, advice.problem.id);
+  }
+  return diagnosis;
 }
 
 Plan plan_environment(const Facts& machine, const Wish& wish) {
-  const std::string near = release_meant_by(wish);
-  if (near.empty()) return {{}, {}, {}, false, {{"nothing fits", no_such_release(wish)}}};
-  const Facts setup = setup_of(machine);
-  const Solution solution = solve(setup, wish, near);
-  Plan plan = plan_from(solution, setup, near, {});
-  if (solution.build) add_remarks_on_wish(wish, *solution.build, plan);
+  Plan plan{.nothing_fits = true, .near = release_meant_by(wish), .wish = wish};
+  if (plan.near.release().known()) solve(setup_of(machine), plan);
+  if (!plan.build) return plan;
+  if (!wish.accepts(*plan.build->release)) plan.unmet_wishes.push_back(wish.version);
+  if (!wish.python.accepts(plan.build->python.text())) plan.unmet_wishes.push_back(wish.python);
+  const std::vector<Requirement> limits = limits_for(*plan.build);
+  for (const Requirement& wanted : wish.packages) {
+    const auto limit = std::ranges::find(limits, wanted.name, &Requirement::name);
+    const bool is_met = limit != limits.end() &&
+                        wanted.without_labels().accepts(version_accepted_by({*limit}).value_or(""));
+    if (!wanted.bounds.empty()) (is_met ? plan.kept_wishes : plan.unmet_wishes).push_back(wanted);
+  }
   return plan;
+}
+
+std::vector<std::string> folders_to_list(const Facts& facts, const Problem& problem) {
+  std::vector<std::string> folders;
+  if (!problem.is_about_setup()) return folders;
+  for (const Remedy& remedy : remedies_for(facts, problem))
+    add_unlisted_folders(facts, remedy, folders);
+  return folders;
 }
 
 }  // namespace tfguard

@@ -1,23 +1,25 @@
-// Searches for the fewest and smallest fixes after which the rules find no fault in a setup.
+// Searches for the fewest and smallest remedies after which the rules find no fault in a setup.
 #pragma once
 
 #include <memory>
-#include <optional>
 
-#include "forensics/findings/rules.h"
+#include "forensics/plan/remedies.h"
 
 namespace tfguard {
-
-using FindingKey = std::pair<Id, std::string>;
-
-inline FindingKey key_of(const Finding& finding) { return {finding.id, finding.subject}; }
 
 // Returns the facts without what the job did, so that they are cheap to copy and to judge.
 Facts setup_of(const Facts& facts);
 
 struct Change {
-  Fix fix;
-  std::vector<FindingKey> cures;
+  Remedy remedy;
+  std::vector<ProblemKey> cures;
+};
+
+// A remedy that would break what another package needs.
+struct Rejection {
+  Remedy remedy;
+  Package user;
+  Requirement requirement;
 };
 
 // Copies share the large parts, because the search recurses on the stack of a job's thread.
@@ -25,23 +27,33 @@ struct Repair {
   explicit Repair(const Facts& start);
 
   std::shared_ptr<const Facts> setup;      // After the changes.
-  std::shared_ptr<const Findings> faults;  // Those of `setup`.
+  std::shared_ptr<const Problems> faults;  // Those of `setup`.
   std::vector<Change> changes = {};
-  // The faults that remain on paper, because their fix cannot be tried there or they have none.
-  Findings untried = {};
+  // The faults that remain on paper, because their remedy is a guess or they have none.
+  Problems untried = {};
 
-  // Returns why the fix must not be used, and then changes nothing. Otherwise returns "".
-  std::string apply(const Fix& fix);
+  // Changes nothing if it returns a rejection.
+  std::unique_ptr<Rejection> apply(const Remedy& remedy);
+  // Returns the change that cures the problem, or null.
+  const Change* cure_for(const Problem& problem) const;
+};
+
+// An error that no remedy cures, with the setup that has it.
+struct Blocker {
+  Problem problem;
+  std::shared_ptr<const Facts> setup;
 };
 
 struct RepairResult {
   std::optional<Repair> repair;
   // Without a repair, these say what stood in the way.
-  std::optional<Finding> obstacle = {};
-  std::vector<std::string> rejections = {};
+  std::shared_ptr<const Blocker> blocker = {};
+  std::vector<Rejection> rejections = {};
 };
 
-// Fails only at an error that no fix cures, but another build of the framework may.
-RepairResult complete(const Repair& start, bool allows_last_resorts);
+enum class LastResorts { kAvoided, kAllowed };
+
+// Fails only at an error that no remedy cures, but another build of the framework may.
+RepairResult complete(const Repair& start, LastResorts last_resorts);
 
 }  // namespace tfguard

@@ -22,7 +22,8 @@ void keep_most_telling(Packages& packages) {
   std::erase_if(packages.installed, [&](const Package& package) {
     bool sets_new_limit = false;
     bool shows_new_conflict = false;
-    for (const std::string& limit : package.requirements) {
+    for (const Requirement& one : package.requirements) {
+      const std::string limit = one.text();
       sets_new_limit |= known_limits.insert(limit).second;
       shows_new_conflict |= broken.erase(limit) != 0;
     }

@@ -18,6 +18,12 @@ constexpr size_t kMaxUnsearchedCopies = 8;
 
 bool is_usable(const std::string& path) { return ElfFile(path).state() == ElfFile::State::kUsable; }
 
+Copy copy_at(const std::string& path, Place found_at) {
+  // A damaged copy gets no version, even if its name has one, so that it is never recommended.
+  return {path, is_usable(path) ? library_version(path) : SourcedVersion(), std::move(found_at),
+          cuda_of_cudnn(path)};
+}
+
 // An RPATH can lead through several folders, and a fix should not repeat that.
 std::string without_detours(const std::string& path, FolderCache& cache) {
   return has_any(path, {"/../"})
@@ -27,7 +33,7 @@ std::string without_detours(const std::string& path, FolderCache& cache) {
 
 bool has_generated_kernels(const Facts& facts, const std::string& path) {
   const Framework* tensorflow = facts.tensorflow();
-  return tensorflow && Version::parse(tensorflow->version).at_least(2, 4) &&
+  return tensorflow && tensorflow->version.release().at_least(2, 4) &&
          std::ranges::count(tensorflow->kernel_files, path) != 0;
 }
 
@@ -53,11 +59,7 @@ void Survey::add_copies(std::vector<Copy>& copies, const std::vector<Place>& fil
   for (const Place& file : files) {
     const std::string path = cache.real_file(file.path);
     if (path == left_out || std::ranges::count(copies, path, &Copy::path) != 0) continue;
-    // A damaged copy gets no version, even if its name has one, so that it is never recommended.
-    copies.push_back({path,
-                      is_usable(path) ? library_version(path) : SourcedVersion(),
-                      {without_detours(absolute_path(file.path), cache), file.rule},
-                      cuda_of_cudnn(path)});
+    copies.push_back(copy_at(path, {without_detours(absolute_path(file.path), cache), file.rule}));
   }
 }
 
@@ -224,6 +226,25 @@ std::vector<GpuCode> unlisted_gpu_code(const Facts& facts) {
     if (!library.path.empty() && library.family() != Family::kDriver) add(library.path);
   }
   return found;
+}
+
+LibraryFolder list_libraries(const std::string& folder) {
+  constexpr size_t kMaxLibraries = 48;
+  LibraryFolder listing{folder, {}};
+  for (const std::string& name : list_folder(folder)) {
+    const Family family = parent_family(family_of(name));
+    const size_t parts = version_in_name(name).parts.size();
+    // A soname ends with one number or two.
+    if (family == Family::kNone || parts == 0 || parts > 2) continue;
+    const std::string file = std::string(folder).append("/").append(name);
+    const std::string path = real_path(file);
+    if (!is_usable(path) || listing.libraries.size() == kMaxLibraries) continue;
+    const bool is_essential = family == Family::kCublas || family == Family::kCudnn;
+    listing.libraries.push_back({copy_at(path, {file}),
+                                 family == Family::kDriver && is_stub_driver(path),
+                                 is_essential ? read_gpu_code(path) : GpuCode()});
+  }
+  return listing;
 }
 
 bool is_stub_driver(const std::string& path) {

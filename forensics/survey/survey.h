@@ -52,6 +52,8 @@ class Survey {
 // lists.
 std::vector<GpuCode> unlisted_gpu_code(const Facts& facts);
 
+LibraryFolder list_libraries(const std::string& folder);
+
 // Returns whether the file is a stub driver, whose functions only return an error.
 bool is_stub_driver(const std::string& path);
 

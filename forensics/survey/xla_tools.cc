@@ -41,10 +41,9 @@ std::string data_folder_in(std::string_view flags) {
 
 // Searches the same folders as TensorFlow's CandidateCudaRoots. Later releases search more folders.
 std::optional<XlaTools> find_xla_tools(const Framework& framework, Variables variables) {
-  const Version release = Version::parse(framework.version);
-  const bool is_jax = framework.name == "jax";
-  if (!framework.cuda.known() ||
-      !(is_jax || (framework.is_tensorflow() && release.at_least(1, 12))))
+  const Version& release = framework.version.release();
+  const bool is_recent = !framework.is_tensorflow();
+  if (!framework.cuda.known() || !is_since(row_of(framework.name).has_xla_from, framework.version))
     return std::nullopt;
 
   XlaTools tools;
@@ -52,8 +51,8 @@ std::optional<XlaTools> find_xla_tools(const Framework& framework, Variables var
   const std::string wheel = framework.nvcc_wheel_folder();
   std::vector<std::string> roots = {data_folder_in(tools.flags), "./cuda_sdk_lib",
                                     framework.toolkit};
-  if (is_jax || release.at_least(2, 1)) roots.emplace_back("/usr/local/cuda");
-  if (is_jax || release.at_least(2, 14) || framework.version.find("+nv") != std::string::npos)
+  if (is_recent || release.at_least(2, 1)) roots.emplace_back("/usr/local/cuda");
+  if (is_recent || release.at_least(2, 14) || framework.version.label().starts_with("+nv"))
     roots.push_back(wheel);
   roots.emplace_back(".");
   tools.ptxas = find_program(variables, "ptxas");

@@ -7,7 +7,8 @@
 #include "base/text.h"
 #include "forensics/facts/fields.h"
 #include "forensics/facts/names.h"
-#include "forensics/knowledge/exception_topic.h"
+#include "forensics/knowledge/symptoms.h"
+#include "forensics/trace/summary.h"
 
 namespace tfguard {
 namespace {
@@ -37,8 +38,8 @@ Json encode(T& value) {
     json = name_of(value);
   } else if constexpr (std::is_same_v<T, std::string>) {
     json = percent_encoded(value);
-  } else if constexpr (std::is_same_v<T, Version>) {
-    json = value.text();
+  } else if constexpr (requires { value.text(); }) {
+    json = percent_encoded(value.text());
   } else if constexpr (kIs<T, std::optional>) {
     if (value) json = encode(*value);
   } else if constexpr (kIs<T, std::vector>) {
@@ -85,6 +86,10 @@ void decode(const Parsed& json, T& value) {
     value = percent_decoded(json.get_ref<const std::string&>());
   } else if constexpr (std::is_same_v<T, Version>) {
     value = Version::parse(json.get<std::string>());
+  } else if constexpr (std::is_same_v<T, PackageVersion>) {
+    value = percent_decoded(json.get_ref<const std::string&>());
+  } else if constexpr (std::is_same_v<T, Requirement>) {
+    value = Requirement::parse(json.get<std::string>()).value_or(Requirement());
   } else if constexpr (kIs<T, std::optional>) {
     decode(json, value.emplace());
   } else if constexpr (kIs<T, std::vector>) {
@@ -131,6 +136,17 @@ std::optional<Fact> decode_fact(std::string_view line) {
   } catch (const Parsed::exception&) {
     return std::nullopt;
   }
+}
+
+std::string encode_summary(ProcessSummary summary) { return encode(summary).dump(); }
+
+std::optional<ProcessSummary> decode_summary(std::string_view bytes) try {
+  if (!bytes.starts_with("{\"")) return decode_first_summary(bytes);
+  ProcessSummary summary;
+  decode(Parsed::parse(bytes), summary);
+  return summary;
+} catch (const Parsed::exception&) {
+  return std::nullopt;
 }
 
 bool is_of_unknown_kind(std::string_view line) {

@@ -8,6 +8,7 @@
 
 #include "base/durations.h"
 #include "base/files.h"
+#include "forensics/facts/process_end.h"
 #include "forensics/trace/folder.h"
 #include "forensics/trace/outside_updates.h"
 
@@ -46,8 +47,9 @@ Priority priority_of(const Candidate& trace) try {
   if (head.has_said_how_it_ended) return own;
   Facts facts = read_trace(trace.path).facts;
   facts.activity.is_gone = true;
-  if (facts.has_died_unseen() || facts.activity.stall_seen_ns != 0) return Priority::kErrors;
-  return facts.has_vanished() ? Priority::kVanished : own;
+  const ProcessEnd end = end_of(facts);
+  if (end.is_sudden || facts.activity.stall_seen_ns != 0) return Priority::kErrors;
+  return end.is_silent ? Priority::kVanished : own;
 } catch (const UnreadableTrace&) {
   return Priority::kVanished;
 }

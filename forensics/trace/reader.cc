@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "forensics/facts/names.h"
+#include "forensics/facts/process_end.h"
 #include "forensics/trace/codec.h"
 #include "forensics/trace/folder.h"
 #include "forensics/trace/label.h"
@@ -178,7 +179,7 @@ Trace interpret(const std::string& path, const StoredImage& stored) {
   trace.locked_inode = header.locked_inode;
   if (const auto& id = header.stopped_on; id.front() != '\0' && !trace.facts.ending)
     trace.facts.ending = {header.elapsed_ns, {id.data(), strnlen(id.data(), id.size())}};
-  if (trace.facts.has_ended()) trace.facts.settle();
+  if (end_of(trace.facts).has_ended()) trace.facts.settle();
 
   const bool is_cut = stored.is_cut();
   if (trace.facts.process.pid == 0 && stored.is_damaged && !is_cut)

@@ -9,7 +9,6 @@
 #include "forensics/trace/alias.h"
 #include "forensics/trace/folder.h"
 #include "forensics/trace/secrets.h"
-#include "forensics/trace/visit_parts.h"
 #include "loader/frameworks/own_code.h"
 
 namespace tfguard {

@@ -6,7 +6,6 @@
 #include "base/files.h"
 #include "base/overloaded.h"
 #include "forensics/trace/secret_names.h"
-#include "forensics/trace/visit_parts.h"
 
 namespace tfguard {
 namespace {

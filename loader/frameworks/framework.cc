@@ -27,7 +27,6 @@ SourcedVersion cudnn_of_wheel(const Framework& framework, std::string_view packa
 
 Framework read_pytorch(const std::string& path) {
   Framework framework;
-  framework.name = "pytorch";
   framework.folder = folder_of(folder_of(path));
   framework.version = installed_version(folder_of(framework.folder), "torch");
   const std::string build = read_file(framework.folder + "/version.py").value_or("");
@@ -48,7 +47,6 @@ Framework read_pytorch(const std::string& path) {
 Framework read_jax(const std::string& path) {
   constexpr std::string_view kPlugin = "xla_cuda";
   Framework framework;
-  framework.name = "jax";
   framework.folder = folder_of(path);
   framework.version = installed_version(folder_of(framework.folder), "jaxlib");
   const std::string plugins = folder_of(framework.folder) + "/jax_plugins/";
@@ -62,10 +60,45 @@ Framework read_jax(const std::string& path) {
   return framework;
 }
 
+// What the files of a framework look like.
+struct Layout {
+  bool (*is_its_library)(std::string_view);
+  Framework (*read)(const std::string&);
+  std::array<const char*, 2> modules;  // An import loads one of these first.
+  // Set if it is detected from whichever of several files loads first.
+  const char* fingerprinted = nullptr;
+};
+
+constexpr Layout layout_of(FrameworkName name) {
+  switch (name) {
+    case FrameworkName::kTensorFlow:
+      return {is_tensorflow_library,
+              read_tensorflow,
+              {"/tensorflow_core/python/_pywrap_tensorflow_internal.so",
+               "/tensorflow/python/_pywrap_tensorflow_internal.so"}};
+    case FrameworkName::kPyTorch:
+      return {is_pytorch_library,
+              read_pytorch,
+              {"/torch/lib/libtorch_python.so"},
+              "/lib/libtorch_python.so"};
+    case FrameworkName::kJax:
+      return {is_jax_library, read_jax, {"/jaxlib/libjax_common.so", "/jaxlib/xla_extension.so"}};
+  }
+  return {};
+}
+
+const FrameworkRow* owner_of_library(std::string_view name) {
+  for (const FrameworkRow& row : kFrameworks) {
+    if (layout_of(row.name).is_its_library(name)) return &row;
+  }
+  return nullptr;
+}
+
 }  // namespace
 
-std::string_view framework_title(std::string_view name) {
-  return name == "tensorflow" ? "TensorFlow" : name == "pytorch" ? "PyTorch" : "JAX";
+bool is_since(std::string_view first, const PackageVersion& version) {
+  const Version limit = Version::parse(first);
+  return limit.known() && version.release().at_least(limit.major_part(), limit.minor_part());
 }
 
 std::string Framework::site_packages() const { return folder_of(folder); }
@@ -75,32 +108,27 @@ std::string Framework::nvcc_wheel_folder() const {
          (cuda.at_least(13, 0) ? "cu" + cuda.truncated(1).text() : "cuda_nvcc");
 }
 
-bool is_framework_library(std::string_view name) {
-  return is_tensorflow_library(name) || is_pytorch_library(name) || is_jax_library(name);
-}
+bool is_framework_library(std::string_view name) { return owner_of_library(name) != nullptr; }
 
 std::vector<std::string> frameworks_in(const std::string& site_packages) {
   std::vector<std::string> files;
-  for (const char* file :
-       {"/tensorflow_core/python/_pywrap_tensorflow_internal.so",
-        "/tensorflow/python/_pywrap_tensorflow_internal.so", "/torch/lib/libtorch_python.so",
-        "/jaxlib/libjax_common.so", "/jaxlib/xla_extension.so"}) {
-    if (is_present(site_packages + file)) files.push_back(site_packages + file);
+  for (const FrameworkRow& row : kFrameworks) {
+    for (const char* file : layout_of(row.name).modules) {
+      if (file && is_present(site_packages + file)) files.push_back(site_packages + file);
+    }
   }
   return files;
 }
 
 Framework read_framework(const std::string& library_path) {
   const std::string path = real_path(library_path);
-  Framework framework = is_pytorch_library(library_path) ? read_pytorch(path)
-                        : is_jax_library(library_path)   ? read_jax(path)
-                                                         : read_tensorflow(path);
+  const FrameworkName name = owner_of_library(library_path)->name;
+  const Layout layout = layout_of(name);
+  Framework framework = layout.read(path);
+  framework.name = name;
   framework.environment = environment_of(folder_of(framework.folder));
-  // PyTorch is detected from whichever of several files loads first, so always fingerprint the same
-  // one.
   framework.build_id =
-      ElfFile(framework.name == "pytorch" ? framework.folder + "/lib/libtorch_python.so" : path)
-          .fingerprint();
+      ElfFile(layout.fingerprinted ? framework.folder + layout.fingerprinted : path).fingerprint();
   framework.needs_avx = !processor_has_avx() && is_compiled_for_avx(path);
   return framework;
 }

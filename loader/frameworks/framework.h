@@ -5,18 +5,16 @@
 #include <string_view>
 #include <vector>
 
-#include "base/version.h"
+#include "loader/frameworks/framework_table.h"
+#include "loader/frameworks/package_version.h"
 #include "loader/frameworks/packages.h"
 
 namespace tfguard {
 
-// Returns the name in its official spelling, such as "TensorFlow".
-std::string_view framework_title(std::string_view name);
-
 struct Framework {
-  std::string name;     // tensorflow, pytorch or jax.
-  std::string version;  // Empty if unknown.
-  std::string folder;   // The package's folder, with symlinks resolved.
+  FrameworkName name = {};
+  PackageVersion version;  // Empty if unknown.
+  std::string folder;      // The package's folder, with symlinks resolved.
   PythonEnvironment environment;
   std::string build_id;  // The fingerprint of the core library.
   Version cuda;          // Unknown for a CPU build.
@@ -32,13 +30,16 @@ struct Framework {
   // This is looked for only on a processor that lacks AVX.
   bool needs_avx = false;
 
-  bool is_tensorflow() const { return name == "tensorflow"; }
-  std::string_view title() const { return framework_title(name); }
+  bool is_tensorflow() const { return name == FrameworkName::kTensorFlow; }
+  std::string_view title() const { return row_of(name).title; }
   std::string site_packages() const;
   // Returns where pip puts the toolkit that holds ptxas and libdevice for this CUDA.
   std::string nvcc_wheel_folder() const;
   bool holds(const std::string& path) const { return path.starts_with(folder + "/"); }
 };
+
+// Returns whether a column such as FrameworkRow::needs_avx_from includes this release.
+bool is_since(std::string_view first, const PackageVersion& version);
 
 // Takes a soname, file name or path. It allocates nothing, so it is safe in any process.
 bool is_framework_library(std::string_view name);

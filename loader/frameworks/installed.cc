@@ -74,7 +74,7 @@ Package read_package(const std::string& folder, const Distribution& distribution
     const bool is_framework = is_framework_package(requirement.name);
     is_add_on |= is_framework && !is_framework_package(package.name);
     if (is_framework || !requirement.bounds.empty())
-      package.requirements.push_back(requirement.text());
+      package.requirements.push_back({requirement.name, requirement.bounds, ""});
   }
   if (is_add_on) package.cuda = cuda_of_add_on(folder, distribution);
   package.is_from_conda =
@@ -132,27 +132,22 @@ const Package* Packages::of(const Framework& framework) const {
 std::vector<BrokenRequirement> broken_requirements(const Packages& packages) {
   std::vector<BrokenRequirement> broken;
   for (const Package& user : packages.installed) {
-    for (const std::string& text : user.requirements) {
-      const std::optional<Requirement> requirement = Requirement::parse(text);
-      const Package* installed = requirement ? packages.find(requirement->name) : nullptr;
-      if (installed && !requirement->accepts(installed->version))
-        broken.push_back({&user, *requirement, installed});
+    for (const Requirement& limit : user.requirements) {
+      const Package* installed = packages.find(limit.name);
+      if (installed && !limit.accepts(installed->version))
+        broken.push_back({&user, limit, installed});
     }
   }
   return broken;
 }
 
-bool is_part_of(std::string_view framework, std::string_view package) {
-  if (framework == "pytorch") return package == "torch";
-  if (framework == "jax")
-    return package == "jax" || package == "jaxlib" || package.starts_with("jax-cuda");
-  return package == "tensorflow" || package == "tensorflow-gpu" || package == "tensorflow-cpu" ||
-         package == "nvidia-tensorflow";
+bool is_part_of(FrameworkName framework, std::string_view package) {
+  return matches_any(row_of(framework).packages, package);
 }
 
-bool depends_on(const Package& package, std::string_view framework) {
-  return std::ranges::any_of(package.requirements, [&](const std::string& text) {
-    return is_part_of(framework, Requirement::parse(text).value_or(Requirement()).name);
+bool depends_on(const Package& package, FrameworkName framework) {
+  return std::ranges::any_of(package.requirements, [&](const Requirement& one) {
+    return is_part_of(framework, one.name);
   });
 }
 
@@ -164,7 +159,8 @@ bool is_close_to_framework(std::string_view name) {
 }
 
 bool is_framework_package(std::string_view name) {
-  return is_part_of("tensorflow", name) || is_part_of("pytorch", name) || is_part_of("jax", name);
+  return std::ranges::any_of(kFrameworks,
+                             [&](const auto& row) { return is_part_of(row.name, name); });
 }
 
 Packages read_packages(const std::vector<std::string>& folders,
@@ -205,8 +201,8 @@ Version required_cudnn(const std::string& site_packages, std::string_view packag
       if (!requirement.name.starts_with("nvidia-cudnn-") || !requirement.applies({}, extra))
         continue;
       for (const Requirement::Bound& bound : requirement.bounds) {
-        if (bound.comparison == "==" || bound.comparison == ">=")
-          return Version::parse(bound.version).truncated(3);
+        if (bound.comparison == Comparison::kEqual || bound.comparison == Comparison::kAtLeast)
+          return bound.version.release().truncated(3);
       }
     }
   }

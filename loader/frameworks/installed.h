@@ -13,8 +13,8 @@ namespace tfguard {
 
 struct Package {
   std::string name;  // Normalised, with hyphens.
-  std::string version;
-  std::vector<std::string> requirements = {};  // Those that apply here, without their markers.
+  PackageVersion version;
+  std::vector<Requirement> requirements = {};  // Those that apply here.
   bool is_from_conda = false;
   Version cuda = {};  // The CUDA that an add-on was built for.
 };
@@ -43,9 +43,8 @@ struct BrokenRequirement {
 
 std::vector<BrokenRequirement> broken_requirements(const Packages& packages);
 
-// `framework` is a name as in Framework::name.
-bool is_part_of(std::string_view framework, std::string_view package);
-bool depends_on(const Package& package, std::string_view framework);
+bool is_part_of(FrameworkName framework, std::string_view package);
+bool depends_on(const Package& package, FrameworkName framework);
 
 // Returns whether this is the name of TensorFlow, PyTorch or JAX, or of one of their builds.
 bool is_framework_package(std::string_view name);

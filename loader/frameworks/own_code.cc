@@ -9,7 +9,7 @@ namespace tfguard {
 
 CodeOwner code_owner_of(std::string_view file) {
   constexpr std::string_view kPackages = "-packages/";
-  constexpr std::string_view kFrameworks[] = {
+  constexpr std::string_view kFrameworkFolders[] = {
       "tensorflow/", "tensorflow_core/", "tensorflow_estimator/",
       "keras/",      "tf_keras/",        "torch/",
       "jax/",        "jaxlib/",          "IPython/",
@@ -17,7 +17,8 @@ CodeOwner code_owner_of(std::string_view file) {
   if (has_any(file, {"site-packages/", "dist-packages/"})) {
     const std::string_view inside = file.substr(file.rfind(kPackages) + kPackages.size());
     const auto holds_it = [&](std::string_view folder) { return inside.starts_with(folder); };
-    return std::ranges::any_of(kFrameworks, holds_it) ? CodeOwner::kFramework : CodeOwner::kPackage;
+    return std::ranges::any_of(kFrameworkFolders, holds_it) ? CodeOwner::kFramework
+                                                            : CodeOwner::kPackage;
   }
   // A framework can also be installed in any other folder, as with `pip install --target`.
   if (has_any(file, {"/tensorflow/python/", "/tensorflow_core/", "/keras/src/", "/keras/engine/",

@@ -1,6 +1,7 @@
 #include "loader/frameworks/requirement.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -11,48 +12,32 @@ namespace {
 constexpr std::string_view kComparisonLetters = "=!<>~";
 constexpr int kHighestPart = 999;
 
+// Indexed by Comparison.
+constexpr std::array<std::string_view, 7> kComparisons = {"==", "!=", "<=", ">=", "<", ">", "~="};
+
 // For pip, 1.14 and 1.14.0 are the same release.
-Version padded(Version version) {
-  constexpr size_t kParts = 5;
-  version.parts.resize(kParts);
-  return version;
-}
-
-std::string_view local_label(std::string_view version) {
-  return version.substr(std::min(version.find('+'), version.size()));
-}
-
-bool satisfies(std::string_view version, const Requirement::Bound& bound) {
-  const Version own = padded(Version::parse(version));
-  const Version limit = Version::parse(bound.version);
-  const std::string& comparison = bound.comparison;
-  if (comparison == "==" || comparison == "!=") {
-    const bool has_labels = !local_label(version).empty() && !local_label(bound.version).empty();
-    const bool is_equal =
-        bound.version.ends_with('*')
-            ? own.truncated(limit.parts.size()) == limit
-            : own == padded(limit) &&
-                  (!has_labels || local_label(version) == local_label(bound.version));
-    return is_equal == (comparison == "==");
+bool starts_with(const PackageVersion& own, const PackageVersion& limit, size_t parts) {
+  for (size_t i = 0; i < parts; ++i) {
+    if (own.release().part(i) != limit.release().part(i)) return false;
   }
-  if (comparison == "~=") {
-    const size_t fixed = std::max<size_t>(limit.parts.size(), 2) - 1;
-    return own >= padded(limit) && own.truncated(fixed) == limit.truncated(fixed);
-  }
-  if (own == padded(limit)) return comparison.ends_with('=');
-  return (own < padded(limit)) == comparison.starts_with('<');
+  return own.epoch() == limit.epoch();
 }
 
-std::optional<Requirement::Bound> parse_bound(const std::string& text) {
+// Old metadata has forms such as ">=3.6.*", which the pip of its time accepted.
+std::optional<Requirement::Bound> parse_bound(std::string_view text) {
   const size_t end = std::min(text.find_first_not_of(kComparisonLetters), text.size());
-  Requirement::Bound bound{text.substr(0, end), text.substr(end)};
-  if (bound.comparison == "===") bound.comparison = "==";
-  if (bound.version.starts_with('v')) bound.version.erase(0, 1);
-  constexpr std::string_view kComparisons[] = {"==", "!=", "<=", ">=", "<", ">", "~="};
-  const bool is_valid = std::ranges::count(kComparisons, bound.comparison) != 0 &&
-                        Version::parse(bound.version).known() &&
-                        bound.version.find_first_of(kComparisonLetters) == std::string::npos;
-  return is_valid ? std::optional(bound) : std::nullopt;
+  const auto* const comparison = std::ranges::find(
+      kComparisons, text.starts_with("===") && end == 3 ? "==" : text.substr(0, end));
+  const bool is_prefix = text.ends_with('*');
+  text.remove_prefix(end);
+  text.remove_suffix(text.ends_with(".*") ? 2 : is_prefix ? 1 : 0);
+  PackageVersion version{std::string(text)};
+  if (comparison == kComparisons.end() || !version.release().known() ||
+      has_any(text, {"=", "<", ">", "~"}))
+    return std::nullopt;
+  return Requirement::Bound{static_cast<Comparison>(comparison - kComparisons.begin()),
+                            std::move(version),
+                            is_prefix && (*comparison == "==" || *comparison == "!=")};
 }
 
 // Evaluates a marker by recursive descent. "and" binds more tightly than "or".
@@ -89,7 +74,10 @@ class Marker {
     if (!take("'")) take("\"");
     if (variable.starts_with("python_") && !python_.known()) return true;
     if (is_membership) return has_any(value, {value_of(variable)}) != is_negated;
-    if (variable.starts_with("python_")) return satisfies(python_.text(), {comparison, value});
+    if (variable.starts_with("python_")) {
+      const std::optional<Requirement::Bound> bound = parse_bound(comparison + value);
+      return bound && bound->accepts(python_.text());
+    }
     return (value_of(variable) == normalized_package_name(value)) == (comparison == "==");
   }
 
@@ -128,6 +116,18 @@ Version just_below(Version limit) {
   return limit;
 }
 
+// Returns the first version after a bound such as ==1.2.* or ~=1.2.3.
+Version end_of_series(const Requirement::Bound& bound) {
+  Version end = bound.version.release();
+  if (!bound.is_prefix && end.has_minor()) end.parts.pop_back();
+  end.parts.back() += end.parts.back() < INT32_MAX ? 1 : 0;
+  return end;
+}
+
+bool is_series(const Requirement::Bound& bound) {
+  return bound.is_prefix || bound.comparison == Comparison::kCompatible;
+}
+
 }  // namespace
 
 std::string normalized_package_name(std::string_view name) {
@@ -162,8 +162,41 @@ std::optional<Requirement> Requirement::parse(std::string_view text) {
   return requirement;
 }
 
-bool Requirement::accepts(std::string_view version) const {
-  return std::ranges::all_of(bounds, [&](const Bound& bound) { return satisfies(version, bound); });
+bool Requirement::Bound::accepts(const PackageVersion& own) const {
+  const PackageVersion plain = own.without_label();
+  const size_t parts = version.release().parts.size();
+  switch (comparison) {
+    case Comparison::kEqual:
+    case Comparison::kNotEqual:
+      return (is_prefix ? starts_with(own, version, parts)
+                        : (version.label().empty() ? plain : own) == version) ==
+             (comparison == Comparison::kEqual);
+    case Comparison::kAtMost:
+      return plain <= version.without_label();
+    case Comparison::kAtLeast:
+      return plain >= version.without_label();
+    case Comparison::kBelow:
+      // <2.0 keeps out 2.0rc1 too.
+      return own < version &&
+             !(own.has_same_base(version) && own.is_prerelease() && !version.is_prerelease());
+    case Comparison::kAbove:
+      return own > version &&
+             !(own.has_same_base(version) &&
+               (!own.label().empty() || (own.is_postrelease() && !version.is_postrelease())));
+    case Comparison::kCompatible:
+      return plain >= version && starts_with(own, version, std::max<size_t>(parts, 2) - 1);
+  }
+  return false;
+}
+
+bool Requirement::accepts(const PackageVersion& version) const {
+  return std::ranges::all_of(bounds, [&](const Bound& bound) { return bound.accepts(version); });
+}
+
+Requirement Requirement::without_labels() const {
+  Requirement plain = *this;
+  for (Bound& bound : plain.bounds) bound.version = bound.version.without_label();
+  return plain;
 }
 
 bool Requirement::applies(const Version& python, std::string_view extra) const {
@@ -172,62 +205,77 @@ bool Requirement::applies(const Version& python, std::string_view extra) const {
 
 std::string Requirement::text() const {
   std::string text = name;
-  for (const Bound& bound : bounds)
-    text += (&bound == bounds.data() ? "" : ",") + bound.comparison + bound.version;
+  for (const Bound& bound : bounds) {
+    text.append(&bound == bounds.data() ? "" : ",")
+        .append(kComparisons.at(static_cast<size_t>(bound.comparison)))
+        .append(bound.version.text())
+        .append(bound.is_prefix ? ".*" : "");
+  }
   return text;
+}
+
+Requirement requirement(std::string_view text) { return Requirement::parse(text).value(); }
+
+Requirement exactly(const std::string& name, const PackageVersion& version) {
+  return {name, {{Comparison::kEqual, version}}, ""};
 }
 
 std::vector<Requirement> requirements_in(std::string_view list) {
   std::vector<Requirement> requirements;
   for (const std::string& text : split(list, " ")) {
-    if (std::optional<Requirement> requirement = Requirement::parse(text))
-      requirements.push_back(std::move(*requirement));
+    if (std::optional<Requirement> one = Requirement::parse(text))
+      requirements.push_back(std::move(*one));
   }
   return requirements;
 }
 
 // If any version is accepted, then so is one at a bound, just below a bound, or above all bounds.
-std::optional<std::string> version_accepted_by(const std::vector<Requirement>& requirements) {
-  std::vector<Version> candidates = {{{kHighestPart}}};
-  for (const Requirement& requirement : requirements) {
-    for (const Requirement::Bound& bound : requirement.bounds) {
-      candidates.push_back(Version::parse(bound.version));
-      Version top = candidates.back();
-      candidates.push_back(just_below(top));
-      if (bound.comparison == "~=" && top.has_minor()) top.parts.pop_back();
-      top.parts.push_back(kHighestPart);
-      if (bound.comparison == "~=" || bound.version.ends_with('*')) candidates.push_back(top);
+std::optional<PackageVersion> version_accepted_by(const std::vector<Requirement>& requirements) {
+  std::vector<PackageVersion> candidates = {std::to_string(kHighestPart)};
+  for (const Requirement& one : requirements) {
+    for (const Requirement::Bound& bound : one.bounds) {
+      const Version& release = bound.version.release();
+      if (!release.known()) continue;
+      candidates.insert(candidates.end(), {bound.version, just_below(release).text()});
+      if (is_series(bound)) candidates.emplace_back(just_below(end_of_series(bound)).text());
+      if (release.major_part() >= kHighestPart) candidates.emplace_back(release.text() + ".1");
     }
   }
-  std::sort(candidates.rbegin(), candidates.rend());
-  for (const Version& version : candidates) {
-    const auto accepts = [text = version.text()](const Requirement& one) {
-      return one.accepts(text);
-    };
-    if (std::ranges::all_of(requirements, accepts)) return version.text();
+  std::ranges::sort(candidates, std::greater());
+  for (const PackageVersion& version : candidates) {
+    if (std::ranges::all_of(requirements, [&](const auto& one) { return one.accepts(version); }))
+      return version;
   }
   return std::nullopt;
 }
 
 Requirement tightest(const std::vector<Requirement>& requirements) {
+  using enum Comparison;
   Requirement joined{requirements.front().name, {}, ""};
-  Version highest = Version::parse(version_accepted_by(requirements).value_or(""));
-  const bool is_open = !highest.known() || highest == Version{{kHighestPart}};
-  Version lowest;
-  for (const Requirement& requirement : requirements) {
-    for (const Requirement::Bound& bound : requirement.bounds) {
-      if (bound.comparison == "!=") joined.bounds.push_back(bound);
-      if (bound.comparison.starts_with('>') || bound.comparison == "==" || bound.comparison == "~=")
-        lowest = std::max(lowest, Version::parse(bound.version));
+  std::optional<Requirement::Bound> lower;
+  std::optional<Requirement::Bound> upper;
+  // Of two bounds on one side, the tighter one refuses the other's version.
+  const auto narrow = [](std::optional<Requirement::Bound>& side, const Requirement::Bound& bound) {
+    if (!side || !bound.accepts(side->version)) side = bound;
+  };
+  for (const Requirement& one : requirements) {
+    for (const Requirement::Bound& bound : one.bounds) {
+      const Comparison comparison = bound.comparison;
+      if (comparison == kNotEqual) {
+        joined.bounds.push_back(bound);
+      } else if (is_series(bound)) {
+        narrow(lower, {kAtLeast, bound.version});
+        narrow(upper, {kBelow, end_of_series(bound).text()});
+      } else if (comparison == kEqual) {
+        return {joined.name, {bound}, ""};
+      } else {
+        narrow(comparison == kAtLeast || comparison == kAbove ? lower : upper, bound);
+      }
     }
   }
   // The lower limit makes pip replace an installed version that is too old.
-  if (lowest.known()) joined.bounds.insert(joined.bounds.begin(), {">=", lowest.text()});
-  if (is_open) return joined;
-  if (highest.parts.back() != kHighestPart) return {joined.name, {{"==", highest.text()}}, ""};
-  highest.parts.pop_back();
-  ++highest.parts.back();
-  joined.bounds.push_back({"<", highest.text()});
+  if (lower) joined.bounds.insert(joined.bounds.begin(), *lower);
+  if (upper) joined.bounds.push_back(*upper);
   return joined;
 }
 

@@ -66,7 +66,7 @@ SourcedVersion compiled_cudnn(const ElfFile& library, const Framework& framework
     return {exact, VersionSource::kBinary};
   }
   if (!declared.has_minor()) {
-    const Version bound = conda_cudnn_bound(folder_of(framework.folder), framework.version);
+    const Version bound = conda_cudnn_bound(folder_of(framework.folder), framework.version.text());
     if (bound.major_part() == declared.major_part()) return {bound, VersionSource::kPackage};
   }
   return {declared, VersionSource::kBuildInfo};
@@ -133,10 +133,9 @@ Framework read_tensorflow(const std::string& path) {
   const SharedObject object = library.describe();
 
   Framework framework;
-  framework.name = "tensorflow";
   framework.folder = folder_of(file_name(path) == kPythonModule ? folder_of(path) : path);
   framework.version = release_of(framework.folder);
-  if (framework.version.empty()) {
+  if (framework.version.text().empty()) {
     // TensorFlow's C library is not in a Python package, but its file name has the full version.
     const Version in_name = version_in_name(file_name(path));
     if (in_name.has_minor()) framework.version = in_name.text();
@@ -162,7 +161,7 @@ Framework read_tensorflow(const std::string& path) {
       most_exact({version_after(build, "cudnn_version"), version_after(build, "TF_CUDNN_VERSION"),
                   version_after(build, "cudnn_version_number"),
                   linked_version(object, Family::kCudnn)}));
-  framework.needs = opened_sonames(build, Version::parse(framework.version));
+  framework.needs = opened_sonames(build, framework.version.release());
   framework.toolkit = toolkit_in(build);
   for (const std::string& file :
        {"/python/" + std::string(kPythonModule), std::string("/libtensorflow_cc.so.2")}) {

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "forensics/findings/call_kind.h"
+#include "forensics/rules/run/call_kind.h"
 #include "shim/session/per_process.h"
 #include "shim/sites/key_index.h"
 #include "shim/sites/site_table.h"

@@ -4,8 +4,8 @@
 #include <list>
 #include <unordered_set>
 
-#include "forensics/findings/call_kind.h"
-#include "forensics/findings/site_description.h"
+#include "forensics/present/phrases.h"
+#include "forensics/rules/run/call_kind.h"
 #include "shim/guard/bad_calls.h"
 #include "shim/session/per_process.h"
 #include "shim/sites/site_table.h"
@@ -185,9 +185,9 @@ void extend(Session& session, Trail& trail, const OutputCall& call, const NonFin
 void follow_bad_output(Session& session, const OutputCall& call, const NonFinite& outcome) {
   std::list<Trail>& trails = open_trails();
   // With finite inputs, the call is a source even if there is a NaN elsewhere.
-  const std::string_view origin = origin_name(outcome.element.verdict);
-  const bool is_source =
-      origin == "library" || (origin == "overflow" && excuse_for(outcome) == Excuse::kNone);
+  const Origin origin = origin_of(outcome.element.verdict);
+  const bool is_source = origin == Origin::kLibrary ||
+                         (origin == Origin::kOverflow && excuse_for(outcome) == Excuse::kNone);
   auto trail = std::ranges::find_if(trails, [&](const Trail& open) {
     return open.starts_with(call.site) && !(is_source && open.is_excused());
   });

@@ -4,7 +4,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "forensics/findings/call_kind.h"
+#include "forensics/rules/run/call_kind.h"
 #include "forensics/trace/saved_operands.h"
 #include "kernels/check_plan.h"
 #include "kernels/error_bound.h"

@@ -1,6 +1,6 @@
 #include "shim/guard/results.h"
 
-#include "forensics/findings/call_kind.h"
+#include "forensics/rules/run/call_kind.h"
 #include "kernels/sampling.h"
 #include "shim/guard/bad_calls.h"
 #include "shim/guard/nan_trail.h"
@@ -57,7 +57,7 @@ void record_result(Session& session, const OutputCall& call, const BadValues& re
   // Loss scaling explains bad gradients. A forward op in fp16 may overflow now and then too.
   const bool is_fp16_overflow =
       call.operation.output_type() == ElementType::kF16 &&
-      (result.counts.nan == 0 || origin_name(result.first_non_finite.verdict) == "overflow");
+      (result.counts.nan == 0 || origin_of(result.first_non_finite.verdict) == Origin::kOverflow);
   const bool may_be_scaled =
       has_computed_in_half && (!call.site.has_op || call.site.is_backward || is_fp16_overflow);
   NonFinite outcome{result.counts, result.first_non_finite, call.is_trial, may_be_scaled};

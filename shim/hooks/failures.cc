@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "forensics/findings/call_kind.h"
-#include "forensics/findings/failure.h"
-#include "forensics/knowledge/status.h"
+#include "forensics/knowledge/functions.h"
+#include "forensics/rules/problem.h"
+#include "forensics/rules/run/call_kind.h"
 #include "forensics/survey/failed_start.h"
 #include "forensics/survey/survey.h"
 #include "shim/guard/bad_calls.h"

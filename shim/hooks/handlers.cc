@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "forensics/findings/lines.h"
+#include "forensics/present/phrases.h"
 #include "shim/guard/gpu_state.h"
 #include "shim/guard/guard.h"
 #include "shim/guard/loaded_driver.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/files.h"
-#include "forensics/findings/lines.h"
+#include "forensics/present/phrases.h"
 #include "forensics/survey/machine.h"
 #include "forensics/trace/secrets.h"
 #include "loader/elf_file.h"

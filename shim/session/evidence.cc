@@ -1,23 +1,25 @@
 #include "shim/session/evidence.h"
 
-#include <algorithm>
-
+#include "forensics/plan/plan.h"
 #include "forensics/survey/installed_packages.h"
+#include "forensics/survey/survey.h"
 #include "forensics/survey/xla_tools.h"
 #include "shim/session/job_environment.h"
 
 namespace tfguard {
 
-std::vector<Fact> further_evidence(const Facts& facts, const Findings& findings) {
-  if (!facts.framework) return {};
+std::vector<Fact> further_evidence(const Facts& facts) {
   const Topic topic = facts.exception ? facts.exception->topic : Topic::kOther;
   std::vector<Fact> evidence;
-  const bool is_setup_at_fault =
-      topic == Topic::kPackages || topic == Topic::kLoading ||
-      (facts.exception && !facts.exception->imports.empty()) ||
-      std::ranges::any_of(findings, [](const Finding& finding) {
-        return finding.severity == Severity::kError && is_about_setup(finding);
-      });
+  bool is_setup_at_fault = topic == Topic::kPackages || topic == Topic::kLoading ||
+                           (facts.exception && !facts.exception->imports.empty());
+  for (const Problem& problem : find_problems(facts)) {
+    if (!problem.is_complaint()) continue;
+    is_setup_at_fault |= problem.severity == Severity::kError && problem.is_about_setup();
+    for (const std::string& folder : folders_to_list(facts, problem))
+      evidence.emplace_back(list_libraries(folder));
+  }
+  if (!facts.framework) return evidence;
   if (is_setup_at_fault && !facts.packages)
     evidence.emplace_back(packages_beside(*facts.framework, job_environment()));
 

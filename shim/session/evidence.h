@@ -3,11 +3,11 @@
 
 #include <vector>
 
-#include "forensics/findings/rules.h"
+#include "forensics/facts/facts.h"
 
 namespace tfguard {
 
 // Returns the facts that would help to explain the findings, and that `facts` still lacks.
-std::vector<Fact> further_evidence(const Facts& facts, const Findings& findings);
+std::vector<Fact> further_evidence(const Facts& facts);
 
 }  // namespace tfguard

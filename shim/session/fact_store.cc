@@ -6,7 +6,7 @@
 #include <tuple>
 #include <utility>
 
-#include "forensics/findings/rules.h"
+#include "forensics/rules/problem.h"
 #include "forensics/trace/codec.h"
 #include "forensics/trace/reader.h"
 #include "forensics/trace/secrets.h"
@@ -24,8 +24,8 @@ constexpr size_t kKeptAtEachEnd = 8;
 
 std::set<Id> errors_in(const Facts& facts) {
   std::set<Id> ids;
-  for (const Finding& finding : find_all(facts)) {
-    if (finding.severity == Severity::kError) ids.insert(finding.id);
+  for (const Problem& problem : find_problems(facts)) {
+    if (problem.severity == Severity::kError) ids.insert(problem.id);
   }
   return ids;
 }

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "forensics/facts/facts.h"
-#include "forensics/findings/importance.h"
+#include "forensics/rules/importance.h"
 #include "forensics/trace/writer.h"
 
 namespace tfguard {

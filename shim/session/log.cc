@@ -93,23 +93,28 @@ Log::Log(const Settings& settings, Variables environment)
     origin_ += fmt::format("rank {}: ", *rank);
 }
 
-void Log::write(LogLevel level, const std::vector<std::string>& lines) const {
+std::string Log::prepared(const Lines& lines) const {
   std::string text;
-  for (const std::string& line : lines)
-    text.append(kTag).append(origin_).append(printable(line)).append("\n");
-  if (!text.empty()) logger_->log(spdlog_level(level), spdlog::string_view_t(text));
+  for (const Line& line : lines) text.append(kTag).append(origin_).append(as_text({line}));
+  return text;
+}
+
+void Log::write(LogLevel level, const Lines& lines) const {
+  if (!lines.empty()) logger_->log(spdlog_level(level), spdlog::string_view_t(prepared(lines)));
 }
 
 void Log::write_last_words(LogLevel level, std::string_view line) const {
-  const spdlog::level::level_enum severity = spdlog_level(level);
-  if (!logger_->should_log(severity)) return;
   std::array<char, 768> buffer;
   char* const end =
       fmt::format_to_n(buffer.data(), buffer.size() - 1, "{}{}{}", kTag, origin_, line).out;
   hide_control_codes({buffer.data(), end});
   *end = '\n';
-  const std::string_view text(buffer.data(), end + 1);
-  if (path_.empty() || write_to(path_, severity, text) != 0)
+  write_prepared(level, {buffer.data(), end + 1});
+}
+
+void Log::write_prepared(LogLevel level, std::string_view text) const {
+  const spdlog::level::level_enum severity = spdlog_level(level);
+  if (logger_->should_log(severity) && (path_.empty() || write_to(path_, severity, text) != 0))
     write_to_stderr(text, urgency_of(severity));
 }
 

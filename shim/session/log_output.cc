@@ -12,6 +12,7 @@
 
 #include "base/files.h"
 #include "shim/session/job_stderr.h"
+#include "shim/session/open_line.h"
 
 namespace tfguard {
 namespace {
@@ -27,7 +28,8 @@ int write_without_signals(int file, std::string_view text) {
   sigset_t already_pending;
   sigpending(&already_pending);
 
-  const int error = write_unless_stuck(file, text);
+  int error = take_open_line(file) ? write_unless_stuck(file, "\n") : 0;
+  if (error == 0) error = write_unless_stuck(file, text);
   const int raised = error == EPIPE ? SIGPIPE : error == EFBIG ? SIGXFSZ : 0;
   if (raised != 0 && sigismember(&already_pending, raised) == 0) {
     const timespec now{};

@@ -9,10 +9,7 @@
 #include <mutex>
 
 #include "forensics/configuration.h"
-#include "forensics/findings/lines.h"
-#include "forensics/findings/rules.h"
-#include "forensics/plan/plan.h"
-#include "forensics/summary/stored_summary.h"
+#include "forensics/present/phrases.h"
 #include "forensics/survey/machine.h"
 #include "forensics/survey/survey.h"
 #include "forensics/trace/pruning.h"
@@ -39,15 +36,15 @@ constinit std::atomic<Session*> Session::instance = nullptr;
 constinit std::atomic<Recorder*> Session::current_recorder = nullptr;
 constinit std::atomic<bool> Session::is_stop_postponed = false;
 constinit std::atomic<bool> Session::is_stopping = false;
-constinit std::atomic<std::optional<Id>> Session::first_error;
-constinit std::atomic<std::optional<Id>> Session::first_fatal;
+constinit std::atomic<const Session::Outlook*> Session::latest_outlook = nullptr;
 constinit uint32_t Session::forks = 0;
 
 Session::Session(Settings settings, Variables environment)
     : settings_(std::move(settings)),
       folder_(TraceFolder::chosen_by(environment)),
       log_(settings_, environment),
-      finding_log_(settings_, log_) {
+      commentary_(settings_) {
+  latest_outlook = new Outlook();
   for (const std::string& warning : settings_.warnings) log_.write(LogLevel::kWarn, {warning});
 }
 
@@ -136,10 +133,8 @@ TraceWriter& Session::trace() {
   for (const Fact& fact : inherited) store_->add(fact);
   if (is_forked_child) {
     // The parent's findings about its own calls stay true, but are not the child's.
-    finding_log_.note_facts_removed();
-    const Findings findings = find_all(facts());
-    finding_log_.update(findings);
-    look_ahead(findings);
+    commentary_.note_fork();
+    comment(Moment::kAnyTime);
   }
   report_trace_problem();
   return *trace_;
@@ -156,7 +151,7 @@ void Session::report_trace_problem() {
 void Session::record(const Fact& fact) {
   const bool has_dropped_before = trace().image().header.dropped_facts != 0;
   if (store_->add(fact)) {
-    finding_log_.note_facts_removed();
+    commentary_.note_facts_removed();
     if (!has_dropped_before) {
       log_.write(LogLevel::kInfo, {"the trace is full. To keep the errors, tfguard now drops less "
                                    "important records from it"});
@@ -185,53 +180,36 @@ void Session::record_gpu_code() {
   }
 }
 
-std::vector<Finding> Session::judge() {
-  Findings findings = find_all(facts());
-  if (const std::vector<Fact> evidence = further_evidence(facts(), findings); !evidence.empty()) {
-    for (const Fact& fact : evidence) record(fact);
-    findings = find_all(facts());
-  }
-  if (finding_log_.is_changed_by(findings)) make_plan(facts(), findings);
-  return findings;
-}
-
-// A process that ends in a signal handler cannot apply the rules, so the answer must be ready.
-void Session::look_ahead(const std::vector<Finding>& findings) {
-  std::optional<Findings> settled;
-  if (facts().has_open_questions()) {
-    Facts ended = facts();
-    ended.settle();
-    settled = find_all(ended);
-  }
-  const Findings& last = settled ? *settled : findings;
-  const auto id_of = [](const Finding* one) { return one ? std::optional(one->id) : std::nullopt; };
-  first_error = id_of(finding_log_.first_error(last));
-  first_fatal = id_of(finding_log_.first_fatal(last, true));
-  trace_->mark_findings(!last.empty(),
-                        std::ranges::count(last, Severity::kError, &Finding::severity) != 0);
+Commentary::Review Session::comment(Moment moment) {
+  Commentary::Review review = commentary_.review(facts(), moment);
+  for (const auto& [level, lines] : review.messages) log_.write(level, lines);
+  const Commentary::Outlook& ahead = review.outlook;
+  trace_->mark_findings(ahead.has_findings, ahead.has_errors);
+  // The earlier one is never freed, because a dying thread may be reading it.
+  if (Outlook now{ahead.error, ahead.fatal, log_.prepared(ahead.verdict)}; now != outlook())
+    latest_outlook = new Outlook(std::move(now));
+  return review;
 }
 
 void Session::review(Moment moment) {
   // A forked child that has recorded nothing has nothing to report, and needs no trace.
   if (is_stopping || (!current_recorder && moment == Moment::kAnyTime)) return;
   trace();
-  const std::vector<Finding> findings = judge();
-  const std::vector<const Finding*> added = finding_log_.update(findings);
-  for (const Finding* finding : added) {
-    record(Announcement{std::string(name_of(finding->id)), finding->subject,
+  for (const Fact& fact : further_evidence(facts())) record(fact);
+  const Commentary::Review review = comment(moment);
+  for (const Problem& problem : review.added) {
+    record(Announcement{std::string(name_of(problem.id)), problem.subject,
                         trace_->recorder().now_ns()});
-    want_calls_near(finding->evidence.value("time_ns", trace_->recorder().latest_ns()),
-                    finding->severity != Severity::kNote);
+    want_calls_near(problem.time_ns.value_or(trace_->recorder().latest_ns()),
+                    problem.is_complaint());
   }
-  look_ahead(findings);
-  if (!added.empty()) trace_->save();
+  if (!review.added.empty()) trace_->save();
   has_news_ = false;
 
-  is_stop_postponed = finding_log_.first_fatal(findings, true) != nullptr;
-  const Finding* const fatal = finding_log_.first_fatal(findings, moment != Moment::kAnyTime);
-  if (!fatal) return;
-  log_.write(LogLevel::kError, {fmt::format(kFailOnMessage, kFailOnStatus, name_of(fatal->id))});
-  close(std::string(name_of(fatal->id)));
+  is_stop_postponed = review.may_stop;
+  if (!review.stop) return;
+  log_.write(LogLevel::kError, {fmt::format(kFailOnMessage, kFailOnStatus, name_of(*review.stop))});
+  close(std::string(name_of(*review.stop)));
   is_stopping = true;
 }
 
@@ -246,11 +224,11 @@ void Session::close(const std::string& stopped_on) {
   save_nearby_calls(*this);
   record(Ending{trace_->recorder().now_ns(), stopped_on});
   store_->note_end();
-  const Findings findings = find_all(facts());
   if (!stopped_on.empty()) trace_->mark_exit(kFailOnStatus);
-  trace_->mark_closed(encode_summary(summarize(facts(), findings)));
+  trace_->mark_closed(encode_summary(summarize(facts())));
   report_trace_problem();
-  finding_log_.write_closing_line(findings, facts(), trace_->path());
+  const auto [level, lines] = commentary_.close(facts(), trace_->path());
+  log_.write(level, lines);
   trace_->count_lost_log_lines(log_.take_lost_lines());
 }
 

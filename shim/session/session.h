@@ -7,12 +7,11 @@
 #include <memory>
 #include <string>
 
-#include "forensics/facts/facts.h"
+#include "forensics/present/commentary.h"
 #include "forensics/settings.h"
 #include "forensics/trace/folder.h"
 #include "forensics/trace/writer.h"
 #include "shim/session/fact_store.h"
-#include "shim/session/finding_log.h"
 #include "shim/session/log.h"
 
 namespace tfguard {
@@ -56,9 +55,12 @@ class Session {
   // What the latest review would conclude if the process ended now. Reading it needs no lock.
   struct Outlook {
     std::optional<Id> error;
-    std::optional<Id> fatal;  // For TFGUARD_FAIL_ON.
+    std::optional<Id> fatal;   // For TFGUARD_FAIL_ON.
+    std::string verdict = {};  // Ready for the log.
+
+    bool operator==(const Outlook&) const = default;
   };
-  static Outlook outlook() { return {first_error.load(), first_fatal.load()}; }
+  static const Outlook& outlook() { return *latest_outlook.load(); }
 
   const Settings& settings() const { return settings_; }
   // In a forked child, returns the parent's facts until the child records its first fact.
@@ -85,16 +87,14 @@ class Session {
   void finish();
 
  private:
-  enum class Moment { kAnyTime, kBeforeCall, kAtExit };
+  using Moment = Commentary::Moment;
 
   Session(Settings settings, Variables environment);
   static void run(void (*action)(Session&, void*), void* data) noexcept;
   static Session* start();
   static void notice_fork();
 
-  // Applies the rules. If the log will show a finding, its fixes agree with the plan.
-  std::vector<Finding> judge();
-  void look_ahead(const std::vector<Finding>& findings);
+  Commentary::Review comment(Moment moment);
   void review(Moment moment);
   void report_trace_problem();
   void close(const std::string& stopped_on);
@@ -103,14 +103,13 @@ class Session {
   static std::atomic<Recorder*> current_recorder;
   static std::atomic<bool> is_stop_postponed;
   static std::atomic<bool> is_stopping;
-  static std::atomic<std::optional<Id>> first_error;
-  static std::atomic<std::optional<Id>> first_fatal;
+  static std::atomic<const Outlook*> latest_outlook;
   static uint32_t forks;
 
   const Settings settings_;
   const TraceFolder folder_;
   Log log_;
-  FindingLog finding_log_;
+  Commentary commentary_;
   std::unique_ptr<FactStore> store_;
   TraceWriter* trace_ = nullptr;
   bool reported_trace_problem_ = false;

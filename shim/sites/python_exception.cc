@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "forensics/knowledge/exception_topic.h"
+#include "forensics/knowledge/symptoms.h"
 #include "forensics/trace/secrets.h"
 #include "loader/frameworks/requirement.h"
 #include "shim/sites/python_api.h"

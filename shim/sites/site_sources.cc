@@ -115,11 +115,17 @@ uint64_t cell_of(const std::vector<LiveFrame>& frames) {
 const char* why_no_op(const Session& session) {
   const std::optional<Framework>& framework = session.facts().framework;
   if (!framework) return "the job uses no framework that tfguard knows";
-  if (framework->name == "jax")
-    return "JAX names its ops only if NVTX_INJECTION64_PATH is set to the path of libtfguard.so";
-  return has_pytorch() || are_tensorflow_ops_hooked()
-             ? "the call was made outside the framework's ops"
-             : "tfguard cannot read the ops of this build of the framework";
+  bool can_name_ops = false;
+  switch (framework->name) {
+    case FrameworkName::kTensorFlow:
+    case FrameworkName::kPyTorch:  // Only one framework is recorded, but the job may have both.
+      can_name_ops = has_pytorch() || are_tensorflow_ops_hooked();
+      break;
+    case FrameworkName::kJax:
+      return "JAX names its ops only if NVTX_INJECTION64_PATH is set to the path of libtfguard.so";
+  }
+  return can_name_ops ? "the call was made outside the framework's ops"
+                      : "tfguard cannot read the ops of this build of the framework";
 }
 
 }  // namespace

@@ -47,7 +47,7 @@ TEST_F(Cluster, AReportShowsWhereAJobHangsAndAfterwardsWhereItDied) {
   command.insert(command.begin(), {built("tfguard"), "run", "--no-report"});
   Child child(command, env, path("."));
   ASSERT_TRUE(child.wait_for_output("hanging")) << child.so_far().err;
-  EXPECT_THAT(tfguard({"report"}).out,
+  EXPECT_THAT(tfguard({"report", "--full"}).out,
               testing::ContainsRegex("still running inside cudnnCallsBack.*has been in its last "
                                      "call.*cudnnCallsBack: did not return.*"
                                      "thread [0-9]+\n.*cublasSgemmStridedBatched: "
@@ -95,7 +95,7 @@ TEST_F(Cluster, TheOneHostWithAnotherCudnnStandsOutThoughItCausesNoFinding) {
               testing::ContainsRegex(
                   "libcudnn\n +these: [^\n]*8.9.7[^\n]*\n +others: [^\n]*8.2.1[^\n]*\n +in: "
                   "+process [0-9]+ of job 5 on n07, process"));
-  EXPECT_EQ(count_of("\nProcess ", outcome.out), 1);
+  EXPECT_EQ(count_of("\nProcess ", tfguard({"report", "--full", "all"}).out), 1);
   EXPECT_THAT(column(Json::parse(tfguard({"report", "all", "--json"}).out)["oddities"], "aspect"),
               ElementsAre("libcudnn"));
 }

@@ -64,7 +64,7 @@ TEST_F(Command, RunReportsOnAKilledJob) {
       tfguard(run_with({"--log", "off"}, job("work_then_end", {"kill inside a call"})));
   EXPECT_EQ(outcome.status, 128 + SIGKILL);
   EXPECT_EQ(outcome.out, "done\n");
-  EXPECT_THAT(outcome.err, HasSubstr("cublasSgemmStridedBatched: did not return"));
+  EXPECT_THAT(outcome.err, HasSubstr("inside cublasSgemmStridedBatched"));
   EXPECT_THAT(outcome.err, HasSubstr("ended by signal 9"));
 }
 
@@ -167,14 +167,15 @@ TEST_F(Command, AMistakeGetsOneLineThatNamesIt) {
 }
 
 TEST_F(Command, ExplainKnowsEveryIdAndIsTheManualsPage) {
+  const std::string manual = tfguard({"explain"}).out;
   for (const std::string_view id : names(Id{})) {
     const Outcome outcome = tfguard({"explain", std::string(id)});
-    EXPECT_THAT(outcome.out, StartsWith("## " + std::string(id) + "\n\n"));
-    EXPECT_EQ(count_of("## ", outcome.out), 1) << id;
+    EXPECT_THAT(outcome.out, StartsWith(std::string(id) + "\n\n"));
+    EXPECT_THAT(outcome.out, Not(testing::ContainsRegex("## |`|]\\("))) << id;
+    EXPECT_THAT(manual, HasSubstr(outcome.out));
   }
   EXPECT_EQ(tfguard({"explain", " GPU_JIT"}).out, tfguard({"explain", "gpu-jit"}).out);
   EXPECT_THAT(tfguard({"explain", "gpu"}).err, HasSubstr("The findings are cpu-unsupported, "));
-  EXPECT_EQ(tfguard({"explain"}).out, read_file(SOURCE_FOLDER "/docs/findings.md"));
 }
 
 TEST_F(Command, PathPrintsTheLibrary) { EXPECT_EQ(tfguard({"path"}).out, shim() + "\n"); }

@@ -25,7 +25,8 @@ TEST_F(RunFix, AScriptRunsOnceAndToItsEndAndThePlanIsPrinted) {
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.err,
               StartsWith("tfguard: --fix changes nothing, because sh is not a Python"));
-  EXPECT_THAT(outcome.err, HasSubstr("1. export LD_LIBRARY_PATH=" + sim_path({"cudnn-8.2.1"})));
+  EXPECT_THAT(outcome.err,
+              HasSubstr("fix:    export LD_LIBRARY_PATH=" + sim_path({"cudnn-8.2.1"})));
   EXPECT_THAT(outcome.err, Not(HasSubstr("permanent")));
 }
 

@@ -124,7 +124,7 @@ except OSError:
   for (const char* secret :
        {"zqcache", "zqflags", "zqsource", "zqloader", "zqmessage", "zqone", "zqtwo"})
     EXPECT_EQ(count_of(secret, kept), 0) << secret;
-  EXPECT_THAT(tfguard({"report"}).out,
+  EXPECT_THAT(tfguard({"report", "--full"}).out,
               AllOf(HasSubstr("--hf-token=MASKED --password MASKED --max_tokens 512"),
                     HasSubstr("postgres://MASKED@db/runs"), HasSubstr("MASKED@host/libcudnn.so.8"),
                     HasSubstr("MASKED@host/model.py")));

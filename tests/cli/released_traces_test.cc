@@ -31,7 +31,8 @@ class ReleasedTraces : public JobTest {
     return lines;
   }
 
-  // Objects may gain keys. A value whose JSON pointer matches `may_change` need only be there.
+  // Objects may gain keys, and a fix its variables. A value whose JSON pointer matches `may_change`
+  // need only be there.
   static void expect_kept(const Json& released, const Json& today, const std::string& pointer = "",
                           const std::regex* may_change = nullptr) {
     if (may_change && std::regex_match(pointer, *may_change)) return;
@@ -48,7 +49,7 @@ class ReleasedTraces : public JobTest {
       ASSERT_EQ(today.size(), released.size()) << pointer << " is now " << today.dump();
       for (size_t i = 0; i < released.size(); ++i)
         expect_kept(released[i], today[i], pointer + "/" + std::to_string(i), may_change);
-    } else {
+    } else if (!released.is_null() || !pointer.ends_with("/env")) {
       EXPECT_EQ(today, released) << pointer;
     }
   }
@@ -91,7 +92,7 @@ TEST_F(ReleasedTraces, GiveTheReleasedReportButForProseAndAddedKeys) {
   const std::string prose = R"(/processes/\d+/(trace_gaps/\d+|findings/\d+/)"
                             R"((summary|details|fixes/\d+/note|evidence/ruled_out/\d+/reason)))";
   // The release gave each of these findings its own fix, and now they share one plan.
-  const std::string planned = "|/processes/0/findings/[124]/fixes/0/(text|env)";
+  const std::string planned = "|/processes/0/findings/(1/fixes|[24]/fixes/0/(text|env))";
   for (const std::string name : kNames) {
     SCOPED_TRACE(name);
     const std::regex may_change(name == "setup" ? prose + planned : prose);

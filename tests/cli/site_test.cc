@@ -73,7 +73,7 @@ TEST_F(Site, ACardStandsOutOnlyIfItFailsAgainAndOthersDoNot) {
   EXPECT_THAT(tfguard({"report", "site"}).out,
               HasSubstr("gave wrong results in 2 of 2 jobs. With the same software, 1 other card "
                         "gave none in 3 jobs"));
-  EXPECT_THAT(tfguard({"report", "site", "--job", "1"}).out,
+  EXPECT_THAT(tfguard({"report", "--full", "site", "--job", "1"}).out,
               ContainsRegex("card: +GPU-[-0-9a-f]+ at 0000:03:00.0"));
 
   run_job("9", wrong_on("6"));

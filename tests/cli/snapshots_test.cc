@@ -18,7 +18,7 @@ TEST_F(Snapshots, OfTraces) {
     if (!file.ends_with(".tfguard.gz")) continue;
     copy(kSnapshots + ("traces/" + file), file);
     const std::string text =
-        tfguard({"report", file}).out + "\n" +
+        tfguard({"report", "--full", file}).out + "\n" +
         json_lines(tfguard({"report", "--json", file}).out,
                    {"complete", "exit", "framework", "coverage", "findings", "plan", "last_op"});
     expect_snapshot("traces/" + file.substr(0, file.find('.')), text);

@@ -41,7 +41,7 @@ class Traces : public JobTest {
     EXPECT_EQ(count_of("cannot write a trace in", outcome.err), 1) << outcome.err;
     EXPECT_THAT(outcome.err, HasSubstr(cause));
     EXPECT_THAT(outcome.err, HasSubstr("nonfinite-output"));
-    EXPECT_THAT(outcome.err, testing::ContainsRegex("1 of 1 GEMMs checked; [^;]*; no trace\n$"));
+    EXPECT_THAT(outcome.err, testing::ContainsRegex("1 of 1 GEMMs checked; [^;]*; no trace\n"));
   }
 
   // Runs a job with a file system of its own as the trace folder, and keeps what it leaves there.
@@ -84,7 +84,8 @@ TEST_F(Traces, OneSurvivesAbortAndSigkill) {
   EXPECT_EQ(run(job("work_then_end", {"kill inside a call"})).status, 128 + SIGKILL);
   EXPECT_THAT(finding_ids(), ElementsAre("nonfinite-output", "job-failed"));
   EXPECT_EQ(report()["calls"].back()["duration_ns"], nullptr);
-  EXPECT_THAT(tfguard({"report"}).out, HasSubstr("cublasSgemmStridedBatched: did not return\n"));
+  EXPECT_THAT(tfguard({"report", "--full"}).out,
+              HasSubstr("cublasSgemmStridedBatched: did not return\n"));
 }
 
 TEST_F(Traces, OnlyTheOwnerCanReadOneUnlessTheFolderIsSetGroupId) {

@@ -3,10 +3,10 @@
 
 #include "cli/report/differences.h"
 #include "cli/report/overview.h"
-#include "forensics/findings/rules.h"
-#include "forensics/summary/stored_summary.h"
+#include "forensics/rules/problem.h"
 #include "forensics/trace/format.h"
 #include "forensics/trace/redaction.h"
+#include "forensics/trace/summary.h"
 #include "tests/fuzz/input.h"
 
 namespace tfguard {
@@ -33,7 +33,7 @@ void lay_out(std::string_view input, const ScratchFile& file) {
 
 // One form for each input, since all of them together take far longer than the reader.
 void report_in(size_t form, const Trace& trace) {
-  const ProcessReport process{trace, find_all(trace.facts)};
+  const ProcessReport process{present(trace.facts, diagnose(trace.facts)), trace};
   Overview overview;
   Sighting sighting = sighting_of(process);
   overview.add(sighting);
@@ -41,10 +41,10 @@ void report_in(size_t form, const Trace& trace) {
   static_cast<ProcessSummary&>(sighting) =
       decode_summary(encode_summary(sighting)).value_or(sighting);
   overview.add(sighting);
-  if (form == 0) process_text(process);
-  if (form == 1) overview_text(overview);
+  if (form == 0) process_lines(process, Depth::kFull);
+  if (form == 1) overview_lines(overview, Depth::kFull);
   if (form == 2) JsonReport(1).render(process);
-  if (form == 3) report_html(overview, {{0, process}});
+  if (form == 3) report_html(overview, {{0, process}}, true);
   if (form == 4) Timeline().add(process);
   if (form == 5) Side().add(process);
 }

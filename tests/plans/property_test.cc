@@ -9,11 +9,10 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "forensics/advice/build_fix.h"
 #include "forensics/knowledge/drivers.h"
 #include "forensics/knowledge/gpu_models.h"
-#include "forensics/plan/plan.h"
-#include "forensics/plan/plan_lines.h"
+#include "forensics/plan/builds.h"
+#include "forensics/present/presentation.h"
 
 namespace tfguard::test {
 namespace {
@@ -35,8 +34,8 @@ std::vector<Version> all_drivers() {
 // Each glibc that some build needs, from that of CentOS 7 on.
 std::vector<Version> all_glibcs() {
   std::set<Version> glibcs;
-  for (const char* framework : {"tensorflow", "pytorch", "jax"}) {
-    for (const Release& release : releases_of(framework))
+  for (const FrameworkRow& framework : kFrameworks) {
+    for (const Release& release : releases_of(framework.name))
       glibcs.insert(std::max(release.glibc, {{2, 17}}));
   }
   return {glibcs.begin(), glibcs.end()};
@@ -66,20 +65,6 @@ bool works(const Release& release, const LibrarySet& set, const Machine& machine
          });
 }
 
-Framework framework_of(const Release& release) {
-  Framework framework;
-  framework.name = release.framework;
-  framework.version = release.version;
-  framework.cudnn = {release.cudnn, VersionSource::kTable};
-  return framework;
-}
-
-std::vector<LibrarySet> sets_for(const Release& release, const Version& glibc) {
-  return release.supply == Supply::kToolkit
-             ? toolkits_for(release.cuda, CudnnRange::of(framework_of(release)))
-             : libraries_with(release, glibc);
-}
-
 struct Stack {
   const Release* release = nullptr;
   LibrarySet libraries;
@@ -89,15 +74,17 @@ struct Stack {
 // pip and conda take the newest library that a line allows.
 void install_libraries(const std::string& line, Stack& stack) {
   const auto is_named = [&](const std::string& package) { return has_any(line, {package}); };
-  for (const LibrarySet& set : sets_for(*stack.release, stack.machine.glibc)) {
-    if (std::ranges::all_of(set.packages, is_named)) stack.libraries = set;
+  for (const LibrarySet& set : libraries_for(*stack.release, stack.machine.glibc)) {
+    if (std::ranges::all_of(set.packages, is_named) &&
+        std::ranges::all_of(set.limits, is_named, &Requirement::text))
+      stack.libraries = set;
   }
 }
 
-void follow(const std::string& line, const std::string& framework, Stack& stack) {
+void follow(const std::string& line, FrameworkName framework, Stack& stack) {
   for (const Release& release : releases_of(framework)) {
-    if (!has_any(line, {release.version}) && !release.is_nvidias()) continue;
-    const std::string request = shell_quoted(release.package + "==" + release.version);
+    if (!has_any(line, {release.version.text()}) && !release.is_nvidias()) continue;
+    const std::string request = shell_quoted(release.package + "==" + release.version.text());
     const bool is_image = release.is_nvidias() && line.ends_with(release.image);
     if (!is_image && !has_any(line + " ", {" " + request + " "})) continue;
     stack.release = &release;
@@ -110,7 +97,7 @@ void follow(const std::string& line, const std::string& framework, Stack& stack)
   }
 }
 
-Stack after(const Plan& plan, const std::string& framework, Stack stack) {
+Stack after(const PrintedPlan& plan, FrameworkName framework, Stack stack) {
   for (const Fix& step : plan.steps) follow(step.text, framework, stack);
   for (const Fix& step : plan.steps) {
     if (step.kind != FixKind::kInstall || !stack.release || has_any(step.text, {"docker://ubuntu"}))
@@ -129,16 +116,16 @@ Stack after(const Plan& plan, const std::string& framework, Stack stack) {
   return stack;
 }
 
-bool anything_fits(const std::string& framework, Machine machine) {
+bool anything_fits(FrameworkName framework, Machine machine) {
   machine.driver_cuda = std::max(machine.driver_cuda, generation_of(machine.gpu()).last_cuda);
   return std::ranges::any_of(releases_of(framework), [&](const Release& release) {
     return release.flaw.empty() &&
-           std::ranges::any_of(sets_for(release, machine.glibc),
+           std::ranges::any_of(libraries_for(release, machine.glibc),
                                [&](const LibrarySet& set) { return works(release, set, machine); });
   });
 }
 
-void expect_cure(const Plan& plan, const std::string& framework, const Stack& before) {
+void expect_cure(const PrintedPlan& plan, FrameworkName framework, const Stack& before) {
   const std::string text = as_text(plan_lines(plan));
   if (plan.steps.empty()) {
     EXPECT_THAT(text, testing::HasSubstr("nothing fits"));
@@ -161,26 +148,33 @@ Facts facts_of(const Machine& machine) {
 }
 
 std::string described(const Release& release, const Machine& machine) {
-  return fmt::format("{} {} on {}, a driver for {}, glibc {}", release.framework, release.version,
-                     machine.capability.text(), machine.driver_cuda.text(), machine.glibc.text());
+  return fmt::format("{} {} on {}, a driver for {}, glibc {}", name_of(release.framework),
+                     release.version.text(), machine.capability.text(), machine.driver_cuda.text(),
+                     machine.glibc.text());
 }
 
 void expect_installed_release_to_be_cured(const Release& release, const Machine& machine) {
   SCOPED_TRACE(described(release, machine));
-  const std::vector<LibrarySet> sets = sets_for(release, {});
+  const std::vector<LibrarySet> sets = libraries_for(release, machine.glibc);
   const Stack stack{&release, sets.empty() ? LibrarySet() : sets.front(), machine};
   Facts facts = facts_of(machine);
-  install_in_new_environment({&release, stack.libraries, release.newest_python}).effect(facts);
-  Findings findings = find_all(facts);
-  const bool has_error = std::ranges::count(findings, Severity::kError, &Finding::severity) != 0;
+  for (const Action& action :
+       install_in_new_environment(facts, {&release, stack.libraries, release.newest_python})
+           .actions)
+    apply(action, facts);
+  const Presentation all = present(facts, diagnose(facts));
+  const bool has_error = all.has_error();
   EXPECT_EQ(has_error, !works(release, stack.libraries, machine));
-  if (has_error) expect_cure(make_plan(facts, findings).value(), release.framework, stack);
+  if (has_error) expect_cure(all.plan.value(), release.framework, stack);
 }
 
 void expect_wish_to_be_met(const Release& release, const Machine& machine) {
   SCOPED_TRACE("wanted: " + described(release, machine));
-  const Wish wish{release.framework, requirements_in("framework==" + release.version).front()};
-  expect_cure(plan_environment(facts_of(machine), wish), release.framework, {nullptr, {}, machine});
+  const Wish wish{release.framework,
+                  requirements_in("framework==" + release.version.text()).front()};
+  const Facts facts = facts_of(machine);
+  expect_cure(present(facts, plan_environment(facts, wish)), release.framework,
+              {nullptr, {}, machine});
 }
 
 void expect_cure_on_every_machine(const Release& release, const Version& capability) {
@@ -201,7 +195,7 @@ void* expect_cures_for(void* framework) {
   const std::vector<Version> glibcs = all_glibcs();
   const bool tries_all = std::getenv("ALL_PLANS") != nullptr;
   std::mt19937 random(16);
-  for (const Release& release : releases_of(static_cast<const char*>(framework))) {
+  for (const Release& release : releases_of(*static_cast<FrameworkName*>(framework))) {
     if (!release.is_last_patch) continue;
     for (const auto& [capability, models] : kGpuModels) {
       const Machine drawn{Version::parse(capability), drivers[random() % drivers.size()],
@@ -215,7 +209,13 @@ void* expect_cures_for(void* framework) {
   return nullptr;
 }
 
-class Plans : public testing::TestWithParam<const char*> {};
+std::vector<FrameworkName> all_frameworks() {
+  std::vector<FrameworkName> all;
+  std::ranges::transform(kFrameworks, std::back_inserter(all), &FrameworkRow::name);
+  return all;
+}
+
+class Plans : public testing::TestWithParam<FrameworkName> {};
 
 // The shim plans on a thread of the job, whose stack can be small.
 TEST_P(Plans, LeaveNoErrorOrSayThatNothingFits) {
@@ -223,13 +223,13 @@ TEST_P(Plans, LeaveNoErrorOrSayThatNothingFits) {
   pthread_attr_init(&small);
   ASSERT_EQ(pthread_attr_setstacksize(&small, 40 << 10), 0);
   pthread_t thread{};
-  std::string framework = GetParam();
-  ASSERT_EQ(pthread_create(&thread, &small, expect_cures_for, framework.data()), 0);
+  FrameworkName framework = GetParam();
+  ASSERT_EQ(pthread_create(&thread, &small, expect_cures_for, &framework), 0);
   pthread_join(thread, nullptr);
 }
 
-INSTANTIATE_TEST_SUITE_P(Of, Plans, testing::Values("tensorflow", "pytorch", "jax"),
-                         [](const auto& test) { return test.param; });
+INSTANTIATE_TEST_SUITE_P(Of, Plans, testing::ValuesIn(all_frameworks()),
+                         [](const auto& test) { return std::string(name_of(test.param)); });
 
 }  // namespace
 }  // namespace tfguard::test

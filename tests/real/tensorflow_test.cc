@@ -1,6 +1,6 @@
 // Unmodified GPU builds of TensorFlow, on the simulated GPU.
 
-#include "forensics/findings/verdict.h"
+#include "forensics/present/closing_line.h"
 #include "tests/real/stacks.h"
 
 namespace tfguard::test {

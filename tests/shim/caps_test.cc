@@ -48,7 +48,7 @@ class Caps : public JobTest, public testing::WithParamInterface<const char*> {
 
 TEST_P(Caps, LateErrorsAreInTheLogAndTheReportAndWhatWasDroppedIsCounted) {
   const std::string log = run(job("fill_the_trace_then_fail", {GetParam()})).err;
-  const std::string text = tfguard({"report", path("traces")}).out;
+  const std::string text = tfguard({"report", "--full", path("traces")}).out;
   for (const char* error : {"error cudnn-mismatch", "error nonfinite-output", "error gpu-fault",
                             "cudnnCreate returned CUDNN_STATUS_INTERNAL_ERROR"}) {
     EXPECT_THAT(log, HasSubstr(error));
@@ -58,9 +58,9 @@ TEST_P(Caps, LateErrorsAreInTheLogAndTheReportAndWhatWasDroppedIsCounted) {
   EXPECT_EQ(report()["complete"], true);
   EXPECT_GT(report()["dropped_records"], 0);
 
-  const std::string verdict = trimmed(split(text, "\n").at(1));
-  EXPECT_THAT(verdict, HasSubstr("dropped"));
-  EXPECT_THAT(log, HasSubstr("[tfguard] " + verdict + "; trace"));
+  const std::string tally = trimmed(split(text.substr(text.find("\nProcess ")), "\n").at(2));
+  EXPECT_THAT(tally, HasSubstr("dropped"));
+  EXPECT_THAT(log, HasSubstr("[tfguard] " + tally + "; trace"));
 }
 
 TEST_P(Caps, FailOnIsObeyed) {

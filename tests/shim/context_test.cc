@@ -24,6 +24,7 @@ JOB(log_one_gemm) {
 }
 
 TEST_F(Guard, ACheckIsOneLaunchWithNoWaitOrAllocation) {
+  env["TFGUARD_LOG"] = "debug";
   EXPECT_THAT(log_of("log_one_gemm"),
               HasSubstr("note not-checked: tfguard saw 1 call with an output, and checked none"));
   EXPECT_THAT(split(*read_file(path("calls")), "\n"),
@@ -199,7 +200,7 @@ TEST_F(Guard, ADriverThatRefusesOurCallsLeavesTheJobAloneAndIsNamed) {
   for (const auto& [function, reason] : refusals) {
     env["SIM_FAIL"] = function + "=2";
     const std::string log = log_of("multiply", {"3"});
-    EXPECT_EQ(count_of("warning not-checked", log), 1) << log;
+    EXPECT_EQ(count_of("warning not-checked", without_verdicts(log)), 1) << log;
     EXPECT_THAT(log, HasSubstr(function.substr(0, function.find("_v2")) +
                                " returned CUDA_ERROR_OUT_OF_MEMORY"));
     expect_coverage(0, {{reason, 3}});

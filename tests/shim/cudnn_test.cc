@@ -79,7 +79,7 @@ TEST_F(Cudnn, AMismatchIsLoggedAtLoadWithTheCopyThatLost) {
                                          "later 7.x, but 7.0.5 was loaded\n"));
   EXPECT_THAT(before_first_op,
               HasSubstr("libcudnn.so.7.6.5 fits, but it comes later in the search"));
-  EXPECT_EQ(count_of("cudnn-mismatch", log), 1);
+  EXPECT_EQ(count_of("cudnn-mismatch", without_verdicts(log)), 1);
   expect_the_fix_to_work();
 }
 

@@ -19,7 +19,7 @@ JOB(count_devices) {
 
 TEST_F(DriverFaults, OneInsufficientDriverMessageIsToldApart) {
   env["SIM_FAIL"] = "cudaGetDeviceCount=35";
-  EXPECT_EQ(count_of("error driver-missing", run(job("count_devices")).err), 1);
+  EXPECT_EQ(count_of("error driver-missing", without_verdicts(run(job("count_devices")).err)), 1);
 
   env["LD_PRELOAD"] = built("sim/driver-8.0/libcuda.so.1");
   EXPECT_THAT(run(job("count_devices")).err,
@@ -135,7 +135,9 @@ TEST_F(DriverFaults, ADriverRunsEveryMinorOfItsMajorButNoLaterMajor) {
   for (const auto& [cuda, findings] : {std::pair{"12.9", 0}, {"13.0", 1}}) {
     write("site/tensorflow/python/platform/build_info.py",
           std::string("{'cuda_version': '") + cuda + "'}");
-    EXPECT_EQ(count_of("error driver-too-old", run(job("start_driver")).err), findings) << cuda;
+    EXPECT_EQ(count_of("error driver-too-old", without_verdicts(run(job("start_driver")).err)),
+              findings)
+        << cuda;
   }
 }
 
@@ -160,7 +162,9 @@ TEST_F(Mixtures, ALinkUnderAnotherVersionsNameIsOnlyARisk) {
                                        {"libcudart.so.11.2", 0},
                                        {"libcudart.so.11", 0}}) {
     link(built("sim/cuda-11.2/libcudart.so.11.0"), std::string("lib/") + name);
-    EXPECT_EQ(count_of("warning library-misnamed", run({program, name}).err), findings) << name;
+    EXPECT_EQ(count_of("warning library-misnamed", without_verdicts(run({program, name}).err)),
+              findings)
+        << name;
   }
 }
 

@@ -44,7 +44,7 @@ TEST_F(Failures, TheJobsOwnPoolIsOneCauseOfBothHandlesFailing) {
        {std::string(), link_library("site/jaxlib/libjax_common.so")}) {
     env = original;
     env["LD_PRELOAD"] = framework;
-    EXPECT_EQ(count_of("error ", run(command).err), 2);
+    EXPECT_EQ(count_of("error ", without_verdicts(run(command).err)), 2);
     ASSERT_THAT(finding_ids(), ElementsAre("gpu-memory", "call-failed"));
     EXPECT_EQ(finding("gpu-memory")["evidence"]["holder"], "job");
     EXPECT_EQ(finding("gpu-memory")["evidence"]["own_bytes"], (int64_t{16} << 30) - (100 << 20));
@@ -147,9 +147,10 @@ JOB(call_each) {
 
 TEST_F(Failures, AnyOtherCallIsReportedOnceWithItsCount) {
   env["SIM_FAIL"] = "cudnnPoolingForward=8,cudaSetDevice=101";
-  EXPECT_EQ(count_of("call-failed", run(job("call_each", {"libcudnn.so.8", "cudnnPoolingForward",
-                                                          "libcudart.so.11.0", "cudaSetDevice"}))
-                                        .err),
+  EXPECT_EQ(count_of("call-failed",
+                     without_verdicts(run(job("call_each", {"libcudnn.so.8", "cudnnPoolingForward",
+                                                            "libcudart.so.11.0", "cudaSetDevice"}))
+                                          .err)),
             2);
   EXPECT_THAT(column(report()["findings"], "severity"), ElementsAre("error", "warning"));
   EXPECT_THAT(column(report()["findings"], "count"), ElementsAre("3", "3"));

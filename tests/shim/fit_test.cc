@@ -92,7 +92,7 @@ TEST_F(GpuFit, TheWaitIsAnnouncedBeforeTheFirstStepAndACacheThatKeepsTheCodeCure
     EXPECT_THAT(log.substr(0, log.find("first step")), HasSubstr("warning gpu-jit")) << name;
     EXPECT_THAT(finding("gpu-jit")["fixes"][0]["env"], SizeIs(1));
     expect_fix_to_cure("gpu-jit", command);
-    EXPECT_THAT(tfguard({"report"}).out,
+    EXPECT_THAT(tfguard({"report", "--full"}).out,
                 HasSubstr("the first start waits while the driver compiles it"));
   }
 }
@@ -128,7 +128,7 @@ TEST_F(GpuFit, PyTorchAndJaxAreNamedAndTheirOwnCodeIsJudged) {
   write("site/torch/version.py", "__version__ = '1.4.0'\ncuda = '10.1'\n");
   EXPECT_EQ(verdict("8.6", library_with({"sm_75"}, "site/torch/lib/libtorch_cuda.so")),
             "error gpu-unsupported proven");
-  EXPECT_THAT(tfguard({"report"}).out, HasSubstr("PyTorch 1.4.0, built for CUDA 10.1"));
+  EXPECT_THAT(tfguard({"report", "--full"}).out, HasSubstr("PyTorch 1.4.0, built for CUDA 10.1"));
 
   write("site/jaxlib-0.7.1.dist-info/METADATA", "");
   library_with({"sm_75"}, "site/jax_plugins/xla_cuda13/xla_cuda_plugin.so");

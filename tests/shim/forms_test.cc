@@ -132,7 +132,7 @@ TEST_F(Forms, ThePageLeadsWithTheVerdictAndNeedsNothingElse) {
   EXPECT_EQ(tfguard({"report", "--html", "page.html"}).status, 1);
   const std::string page = *read_file(path("page.html"));
   EXPECT_THAT(page,
-              testing::ContainsRegex("<h1 class=error>TensorFlow needs "
+              testing::ContainsRegex("<h1 class=error>[^<]*TensorFlow needs "
                                      "cuDNN.*<svg.*<rect.*>loaded<.*8.0.5.*>not used<.*8.2.1"));
   for (const char* reference : {"src=", "href=", "url(", "@import"})
     EXPECT_THAT(page, Not(HasSubstr(reference)));

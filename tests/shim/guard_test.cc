@@ -130,7 +130,7 @@ TEST_F(Guard, EveryFormLocatesANanInItsLastElement) {
 
 TEST_F(Guard, ARepeatedFaultIsLoggedOnceAndCounted) {
   env["SIM_POISON"] = "nan";
-  EXPECT_EQ(count_of("nonfinite-output", log_of("multiply", {"9"})), 1);
+  EXPECT_EQ(count_of("nonfinite-output", without_verdicts(log_of("multiply", {"9"}))), 1);
   EXPECT_THAT(column(report()["findings"], "count"), ElementsAre("9"));
 }
 

@@ -35,7 +35,7 @@ TEST_F(JobEnd, AnExceptionIsGivenWithItsLineAndTheLastOp) {
   EXPECT_THAT(
       outcome.err,
       HasSubstr("error job-failed: the job raised JSONDecodeError at train.py:9: Expecting value"));
-  EXPECT_THAT(outcome.err, HasSubstr("outside what tfguard sees"));
+  EXPECT_THAT(tfguard({"report", "--full"}).out, HasSubstr("outside what tfguard sees"));
   EXPECT_THAT(outcome.err, Not(HasSubstr("no findings")));
   EXPECT_EQ(tfguard({"report"}).status, 1);
   Json found = evidence();
@@ -67,7 +67,7 @@ TEST_F(JobEnd, AnOddExceptionIsStillNamed) {
   end_with("import code\ncode.InteractiveInterpreter().runsource('1 / 0')\nsys.exit(3)");
   EXPECT_EQ(evidence()["exception"], nullptr);
   EXPECT_EQ(end_with("raise KeyboardInterrupt").status, 128 + SIGINT);
-  EXPECT_THAT(tfguard({"report"}).out, HasSubstr("the job was interrupted"));
+  EXPECT_THAT(tfguard({"report", "--full"}).out, HasSubstr("the job was interrupted"));
 }
 
 TEST_F(JobEnd, AJobThatEndsWellHasNoFinding) {
@@ -135,7 +135,7 @@ TEST_F(JobEnd, AnotherFindingIsTheCauseOnlyIfTheExceptionIsAboutIt) {
   };
   const std::string failure = "os.environ['SIM_FAIL'] = 'cublasGemmEx=13'; graph.run()";
   EXPECT_EQ(cause_of(failure, "RuntimeError('Blas GEMM launch failed')"), "launch-failed");
-  EXPECT_THAT(tfguard({"report", "--redact"}).out, HasSubstr("caused by: launch-failed"));
+  EXPECT_THAT(tfguard({"report", "--full", "--redact"}).out, HasSubstr("caused by: launch-failed"));
   EXPECT_EQ(cause_of(failure, "ValueError('bad label')"), nullptr);
   EXPECT_EQ(cause_of(failure, "RuntimeError('step 3') from RuntimeError('CUDA error')"),
             "launch-failed");

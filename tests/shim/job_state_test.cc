@@ -127,7 +127,7 @@ JOB(fail_to_start_then_fork) {
 TEST_F(JobState, AChildDoesNotWithdrawItsParentsError) {
   env["SIM_FAIL"] = "cuInit=803";
   const std::string log = run(job("fail_to_start_then_fork", {"libcublas.so.11"})).err;
-  EXPECT_EQ(count_of("error driver-mismatch", log), 1);
+  EXPECT_EQ(count_of("error driver-mismatch", without_verdicts(log)), 1);
   EXPECT_THAT(log, Not(HasSubstr("withdrawn")));
   EXPECT_THAT(processes(), SizeIs(2));
 }

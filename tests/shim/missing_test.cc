@@ -44,7 +44,7 @@ class MissingLibraries : public LinkingTest {
 
 TEST_F(MissingLibraries, AllAreNamedAtOnceWithTheFallbackThatFollows) {
   const std::string log = run(job("probe_for_a_gpu", {install("10.0")})).err;
-  EXPECT_EQ(count_of("error library-missing", log), 1);
+  EXPECT_EQ(count_of("error library-missing", without_verdicts(log)), 1);
   const Json findings = report()["findings"];
   ASSERT_THAT(column(findings, "id"), ElementsAre("library-missing", "cpu-fallback"));
   EXPECT_THAT(findings[0]["evidence"]["names"], SizeIs(6));
@@ -82,7 +82,8 @@ TEST_F(MissingLibraries, OneInAUsualPlaceGetsAFixThatWorks) {
     if (way == "module") env["EBROOTCUDA"] = path("toolkit");
     if (way == "late") env["LATE_PATH"] = built("sim/cuda-10.0");
     if (way == "pip") link(built("sim/cuda-10.0"), "site/nvidia/cublas/lib");
-    EXPECT_EQ(count_of("after it had started", run(command).err), way == "late" ? 1 : 0);
+    EXPECT_EQ(count_of("after it had started", without_verdicts(run(command).err)),
+              way == "late" ? 1 : 0);
     ASSERT_THAT(finding_ids(), ElementsAre("library-off-path", "cpu-fallback"));
     expect_fix_to_cure("library-off-path", command);
   }

@@ -123,7 +123,7 @@ graph.run()
   EXPECT_EQ(finding("nonfinite-output")["severity"], "error");
   EXPECT_EQ(finding("nonfinite-output")["evidence"]["origin"], "overflow");
   tfguard({"report", "--html", "page.html"});
-  EXPECT_THAT(*read_file(path("page.html")), HasSubstr("<h1 class=error>op a "));
+  EXPECT_THAT(*read_file(path("page.html")), HasSubstr("<th>where</th><td>op a "));
 }
 
 TEST_F(NanTrail, LossScalingInFp16IsANote) {

@@ -140,7 +140,7 @@ class TwoUsers : public JobTest {
 
 TEST_F(TwoUsers, RunReportsInASitesFolderThatUsersCannotList) {
   make_folder("traces", 03773);
-  EXPECT_THAT(run_as_user("traces").err, HasSubstr("libcudart.so.11.0 ->"));
+  EXPECT_THAT(run_as_user("traces").err, HasSubstr("no findings"));
   EXPECT_EQ(report()["exit"]["status"], 0);
   struct stat trace {};
   stat(report()["trace"].get<std::string>().c_str(), &trace);
@@ -174,7 +174,7 @@ TEST_F(TwoUsers, ReportNamesAFolderThatItCannotReadAndPassesAnEmptyOne) {
   make_folder("all/empty", 0755);
   run_as_user("all/mine");
   for (const Words& folders : {Words{"all"}, Words{"all/closed", "all/empty", "all/mine"}}) {
-    Words command = as_user({path("bin/tfguard"), "report"});
+    Words command = as_user({path("bin/tfguard"), "report", "--full"});
     command.insert(command.end(), folders.begin(), folders.end());
     const Outcome outcome = run_unguarded(command);
     EXPECT_EQ(outcome.status, 0);

@@ -172,7 +172,8 @@ TEST_F(Routes, ADenseLayerIsRecomputedTightlyIfItsAlgorithmKeepsFp32Sums) {
   for (const char* quirks : {"bf16 split", "bf16 any-algorithm", "alpha-per-entry"})
     EXPECT_THAT(log_of("call_a_dense_layer", {quirks}),
                 HasSubstr("1 checked only for NaN and Inf"));
-  EXPECT_THAT(log_of("call_a_dense_layer", {"bad-bias"}), HasSubstr("the bias already held NaN"));
+  log_of("call_a_dense_layer", {"bad-bias"});
+  EXPECT_THAT(tfguard({"report", "--full"}).out, HasSubstr("the bias already held NaN"));
 }
 
 TEST_F(Routes, ASavedLtCallOrGemvIsReplayedAsAGemm) {

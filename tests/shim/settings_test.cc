@@ -95,7 +95,7 @@ TEST_F(Setting, LogChangesWhatIsSaidButNotTheTrace) {
     SCOPED_TRACE(level);
     env["TFGUARD_LOG"] = level;
     const std::string log = run(job("make_a_nan")).err;
-    EXPECT_EQ(count_of("nonfinite-output", log), errors);
+    EXPECT_EQ(count_of("nonfinite-output", without_verdicts(log)), errors);
     EXPECT_EQ(count_of("TFGUARD_EVERY=often", log), warnings);
     EXPECT_EQ(count_of("libcuda.so.1 ->", log), loads);
     EXPECT_EQ(count_of("hooked", log) != 0, level == std::string("debug"));

@@ -21,12 +21,14 @@ for step in range(1, 6):
 TEST_F(Sites, LeadTheLogTheReportThePageAndTheJson) {
   const std::string headline = "op second (MatMul) at train.py:5, on its run 4: the output of";
   EXPECT_THAT(log_of(kTwoLayers), HasSubstr("error nonfinite-output: " + headline));
-  const std::string text = tfguard({"report"}).out;
+  const std::string text = tfguard({"report", "--full"}).out;
   EXPECT_THAT(text,
               testing::ContainsRegex(
                   "4: [^\n]*\n +source: train.py:5 in layer\n +from: +train.py:6 in <module>\n"));
   tfguard({"report", "--html", "page.html"});
-  EXPECT_THAT(*read_file(path("page.html")), HasSubstr("<h1 class=error>" + headline));
+  EXPECT_THAT(*read_file(path("page.html")),
+              AllOf(HasSubstr("MatMul gave NaN at train.py:5</h1>"), HasSubstr(headline),
+                    HasSubstr("train.py:5 | </span>return graph.matmul(x, x, name)")));
 
   const Json site = finding("nonfinite-output")["evidence"]["site"];
   EXPECT_EQ(brief(site), "second:5@4");
@@ -100,7 +102,8 @@ for name in ["call/dense/MatMul", "call/loop/body/_12/dense/MatMul", "import/den
 )");
   EXPECT_THAT(sites(), ElementsAre("call/dense/MatMul:4@1", "call/loop/body/_12/dense/MatMul:4@1",
                                    "import/dense/MatMul:null@1"));
-  EXPECT_THAT(tfguard({"report"}).out, HasSubstr("source: unknown, because tfguard did not see"));
+  EXPECT_THAT(tfguard({"report", "--full"}).out,
+              HasSubstr("source: unknown, because tfguard did not see"));
 }
 
 // Python gives each cell's code the address of the one before.

@@ -124,6 +124,7 @@ JOB(find_things_for_ever) {
 }
 
 TEST_F(Stress, AfterSigkillAtAnyMomentTheTraceOpensAndHoldsWhatWasLogged) {
+  env["TFGUARD_LOG"] = "debug";
   const auto began = std::chrono::steady_clock::now();
   ASSERT_TRUE(start(job("find_things_for_ever"))->wait_for_output("loss scaling"));
   const int64_t microseconds =
@@ -142,8 +143,8 @@ TEST_F(Stress, AfterSigkillAtAnyMomentTheTraceOpensAndHoldsWhatWasLogged) {
       ASSERT_EQ(log, "");
       continue;
     }
-    const std::string text = tfguard({"report", path("traces")}).out;
-    ASSERT_THAT(text, StartsWith("Process "));
+    const std::string text = tfguard({"report", "--full", path("traces")}).out;
+    ASSERT_THAT(text, HasSubstr("Process "));
     for (const std::string& line : split(log, "\n")) {
       if (line.starts_with("[tfguard] error ") || line.starts_with("[tfguard] warning ") ||
           line.starts_with("[tfguard] note ")) {

@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "base/files.h"
+#include "base/text.h"
 #include "forensics/trace/stored_image.h"
 
 namespace tfguard::test {
@@ -43,6 +44,19 @@ size_t count_of(const std::string& part, const std::string& text) {
   size_t count = 0;
   for (size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
   return count;
+}
+
+std::string without_verdicts(const std::string& log) {
+  std::string rest;
+  bool is_closed = false;
+  bool is_skipping = false;
+  for (const std::string& line : split(log, "\n")) {
+    if (!line.starts_with("[tfguard]  "))
+      is_skipping = is_closed && has_any(line, {"] error ", "] warning "});
+    if (!is_skipping) rest += line + "\n";
+    is_closed = has_any(line, {"; trace: ", "; no trace"});
+  }
+  return rest;
 }
 
 Words column(const Json& array, const std::string& key) {

@@ -44,6 +44,8 @@ Words job(const std::string& name, const Words& arguments = {});
 std::string image_of(const std::string& trace);
 
 size_t count_of(const std::string& part, const std::string& text);
+// The log without each verdict, which repeats a finding.
+std::string without_verdicts(const std::string& log);
 // The value of `key` in each object of an array.
 Words column(const Json& array, const std::string& key);
 // The first object in `array` whose `key` is `value`. Throws if there is none.

@@ -1,8 +1,6 @@
 #pragma once
 
 #include "cli/report/report.h"
-#include "forensics/findings/rules.h"
-#include "forensics/plan/plan.h"
 #include "tests/support/snapshot.h"
 
 namespace tfguard::test {
@@ -12,7 +10,7 @@ namespace tfguard::test {
 class Rules : public testing::Test {
  protected:
   Rules() {
-    use_framework("tensorflow", "2.6.2");
+    use_framework(FrameworkName::kTensorFlow, "2.6.2");
     facts.add(Driver{{{12, 4}}, {{"A100", {{8, 0}}}}});
     cublas_ = load("libcublas.so.11", "11.4.1");
   }
@@ -22,11 +20,11 @@ class Rules : public testing::Test {
     if (!snapshot_.empty()) expect_snapshot(std::string("rules/") + name, snapshot_);
   }
 
-  void use_framework(const std::string& name, const std::string& version) {
+  void use_framework(FrameworkName name, const std::string& version) {
     Framework framework;
     framework.name = name;
     framework.version = version;
-    framework.folder = "/env/" + name;
+    framework.folder = "/env/" + std::string(name_of(name));
     framework.cuda = {{11, 2}};
     framework.cudnn = {{{8, 2, 1}}, VersionSource::kBinary};
     framework.needs = {"libcusolver.so.11"};
@@ -81,7 +79,8 @@ class Rules : public testing::Test {
     throw std::runtime_error("there is no " + std::string(name_of(id)));
   }
 
-  Plan plan() const { return judged().plan.value(); }
+  Findings findings() const { return judged().findings; }
+  PrintedPlan plan() const { return judged().plan.value(); }
 
   Words steps() const {
     Words lines;
@@ -93,9 +92,8 @@ class Rules : public testing::Test {
 
  private:
   ProcessReport judged() const {
-    ProcessReport report{{"", facts, true, true, {}}, find_all(facts)};
-    report.plan = make_plan(facts, report.findings);
-    const std::string whole = process_text(report);
+    ProcessReport report{present(facts, diagnose(facts)), {"", facts, true, true, {}}};
+    const std::string whole = as_text(process_lines(report, Depth::kFull));
     // The heading has the local time.
     const std::string text =
         whole.substr(std::min(whole.find("\n\n"), whole.size())) +

@@ -4,26 +4,27 @@
 
 #include <csignal>
 
-#include "forensics/findings/lines.h"
-#include "forensics/knowledge/exception_topic.h"
 #include "forensics/knowledge/releases.h"
-#include "forensics/plan/plan_lines.h"
+#include "forensics/knowledge/symptoms.h"
+#include "forensics/present/phrases.h"
+#include "forensics/present/presentation.h"
 #include "tests/support/rules_test.h"
 
 namespace tfguard::test {
 namespace {
 
 using testing::AllOf;
+using enum FrameworkName;
 
 class Causes : public Rules {
  protected:
-  void use_release(const std::string& name, const std::string& version, const std::string& cuda,
+  void use_release(FrameworkName name, const std::string& version, const std::string& cuda,
                    const std::string& cudnn, const std::string& python = "3.11") {
     facts.libraries.clear();
     Framework framework;
     framework.name = name;
     framework.version = version;
-    framework.folder = "/env/site/" + name;
+    framework.folder = "/env/site/" + std::string(name_of(name));
     framework.environment = {"/env", false, Version::parse(python)};
     framework.cuda = Version::parse(cuda);
     framework.cudnn = {Version::parse(cudnn), VersionSource::kBinary};
@@ -62,15 +63,14 @@ class Causes : public Rules {
 };
 
 TEST_F(Causes, AnOldTensorFlowOnAmpereGetsOneBuildAndNoCuda10) {
-  use_release("tensorflow", "1.14.0", "10.0", "7.4.1", "3.7");
+  use_release(kTensorFlow, "1.14.0", "10.0", "7.4.1", "3.7");
   use_gpu("A100", "8.0", "11.4");
   facts.process.glibc = {{2, 17}};
   facts.framework->needs = {"libcublas.so.10.0"};
   add_code(kKernels, "sm_60 sm_70 compute_70/6.3");
   facts.unmet_dependencies.emplace_back().libraries.emplace_back().name = "libcublas.so.10.0";
 
-  Findings findings = find_all(facts);
-  const Plan cure = make_plan(facts, findings).value();
+  const PrintedPlan cure = plan();
   EXPECT_TRUE(cure.is_verified);
   EXPECT_THAT(cure.cures, testing::UnorderedElementsAre(Id::kLibraryMissing, Id::kGpuUnsupported,
                                                         Id::kCpuFallback));
@@ -80,13 +80,13 @@ TEST_F(Causes, AnOldTensorFlowOnAmpereGetsOneBuildAndNoCuda10) {
                                    StartsWith("export PATH=")));
   EXPECT_THAT(cure.alternatives.at(0).text, HasSubstr("nvcr.io/nvidia/tensorflow:22.01-tf1-py3"));
   EXPECT_EQ(cure.remarks.at(0).label, "not verified");
-  for (const Finding& one : findings)
+  for (const Finding& one : findings())
     EXPECT_THAT(as_text(finding_lines(one)),
                 AllOf(Not(HasSubstr("cudatoolkit=10")), Not(HasSubstr("pyindex"))));
 }
 
 TEST_F(Causes, TensorFlow17WithoutItsCudaMovesTo18) {
-  use_release("tensorflow", "1.7.0", "9.0", "7.0.5", "3.6");
+  use_release(kTensorFlow, "1.7.0", "9.0", "7.0.5", "3.6");
   use_gpu("GTX 1080 Ti", "6.1", "11.4");
   UnmetDependencies& unmet = facts.unmet_dependencies.emplace_back();
   unmet.failed_file = "/env/site/tensorflow/core.so";
@@ -96,7 +96,7 @@ TEST_F(Causes, TensorFlow17WithoutItsCudaMovesTo18) {
 }
 
 TEST_F(Causes, AGeneratedKernelForOneGpuDoesNotRunOnALaterOne) {
-  use_release("tensorflow", "2.20.0", "12.5", "9.3.0");
+  use_release(kTensorFlow, "2.20.0", "12.5", "9.3.0");
   add_code(kKernels, "sm_80 compute_90/8.5");
   add_code(kKernels, "sm_80 compute_90a/8.5", true);
   use_gpu("RTX 5090", "12.0", "12.9");
@@ -111,7 +111,7 @@ TEST_F(Causes, AGeneratedKernelForOneGpuDoesNotRunOnALaterOne) {
 }
 
 TEST_F(Causes, AnAbortOfTensorFlowOnBlackwellIsItsXla) {
-  use_release("tensorflow", "2.21.0", "12.5", "9.3.0");
+  use_release(kTensorFlow, "2.21.0", "12.5", "9.3.0");
   use_gpu("RTX 5090", "12.0", "12.9");
   EXPECT_THAT(found(), IsEmpty());
   facts.activity.termination = {{}, SIGABRT, {}};
@@ -146,7 +146,7 @@ TEST_F(Causes, ACublasFromBeforeTheGpusGenerationIsReplacedAndTheFrameworkStays)
 }
 
 TEST_F(Causes, ACudnnThatDroppedTheGpuIsPinnedAlone) {
-  use_release("tensorflow", "2.20.0", "12.5", "9.3.0");
+  use_release(kTensorFlow, "2.20.0", "12.5", "9.3.0");
   use_gpu("GTX 1080 Ti", "6.1", "12.9");
   load("libcudnn.so.9", "9.29.0");
   facts.libraries.back().path = "/env/site/nvidia/cudnn/lib/libcudnn.so.9";
@@ -158,7 +158,7 @@ TEST_F(Causes, ACudnnThatDroppedTheGpuIsPinnedAlone) {
 }
 
 TEST_F(Causes, TheDoctorIgnoresAMixtureInALibraryThatMustGoAnyway) {
-  use_release("tensorflow", "2.20.0", "12.5", "9.3.0");
+  use_release(kTensorFlow, "2.20.0", "12.5", "9.3.0");
   use_gpu("GTX 1080 Ti", "6.1", "12.9");
   load("libcudnn_graph.so.9", "9.29.0");
   UnmetDependencies unmet;
@@ -174,7 +174,7 @@ TEST_F(Causes, TheDoctorIgnoresAMixtureInALibraryThatMustGoAnyway) {
 }
 
 TEST_F(Causes, AWheelThatPipWouldKeepIsNotCountedAsReplaced) {
-  use_release("jax", "0.6.2", "12", "9.8.0");
+  use_release(kJax, "0.6.2", "12", "9.8.0");
   use_gpu("RTX 5090", "12.0", "12.9");
   load("libcublas.so.12", "12.4.5");
   facts.libraries.back().path = "/env/site/nvidia/cublas/lib/libcublas.so.12";
@@ -182,22 +182,24 @@ TEST_F(Causes, AWheelThatPipWouldKeepIsNotCountedAsReplaced) {
   facts.add(Packages{{{"jaxlib", "0.6.2"}, {"nvidia-cublas-cu12", "12.4.5.8"}}, {}});
   EXPECT_THAT(steps(), ElementsAre(HasSubstr("install --no-deps 'nvidia-cublas-cu12>=12.8")));
 
-  facts.packages->installed.push_back({"torch", "2.5.1", {"nvidia-cublas-cu12==12.4.5.8"}});
+  facts.packages->installed.push_back(
+      {"torch", "2.5.1", requirements_in("nvidia-cublas-cu12==12.4.5.8")});
   EXPECT_THAT(steps().at(0), StartsWith("conda create"));
 }
 
 TEST_F(Causes, PyTorchOnBlackwellGetsTheNearestBuildForIt) {
-  use_release("pytorch", "2.5.1", "12.4", "9.1.0");
+  use_release(kPyTorch, "2.5.1", "12.4", "9.1.0");
   use_gpu("RTX 5090", "12.0", "12.9");
   add_code(kKernels, "sm_50 sm_80 sm_90");
-  facts.add(Packages{{{"torch", "2.5.1"}, {"torchvision", "0.20.1", {"torch==2.5.1"}}}, {}});
+  facts.add(Packages{
+      {{"torch", "2.5.1"}, {"torchvision", "0.20.1", requirements_in("torch==2.5.1")}}, {}});
   EXPECT_THAT(steps(), ElementsAre(AllOf(StartsWith("/env/bin/python -m pip install"),
                                          HasSubstr(" torch==2.8.0"),
                                          EndsWith(" 'torchvision>=0.23,<0.24'"))));
 }
 
 TEST_F(Causes, AnotherPackagesOlderCudnnIsAMismatchForPyTorchAndJaxToo) {
-  for (const char* name : {"pytorch", "jax"}) {
+  for (const FrameworkName name : {kPyTorch, kJax}) {
     use_release(name, "2.8.0", "12.8", "9.10.2");
     load("libcudnn.so.9", "9.1.0");
     facts.libraries.back().requested_by = "/env/site/other/module.so";
@@ -207,9 +209,10 @@ TEST_F(Causes, AnotherPackagesOlderCudnnIsAMismatchForPyTorchAndJaxToo) {
 }
 
 TEST_F(Causes, APinThatWouldBreakAnotherPackageIsRuledOutAloud) {
-  use_release("tensorflow", "2.8.0", "11.2", "8.1.0", "3.9");
+  use_release(kTensorFlow, "2.8.0", "11.2", "8.1.0", "3.9");
   facts.driver.devices.clear();
-  facts.add(Packages{{{"tensorflow", "2.8.0", {"protobuf>=3.9.2"}}, {"protobuf", "4.24.4"}}, {}});
+  facts.add(Packages{
+      {{"tensorflow", "2.8.0", requirements_in("protobuf>=3.9.2")}, {"protobuf", "4.24.4"}}, {}});
   EXPECT_THAT(found(), IsEmpty()) << "a job that runs is not warned";
   raise("TypeError", "Descriptors cannot not be created directly.");
   EXPECT_THAT(found(),
@@ -218,7 +221,7 @@ TEST_F(Causes, APinThatWouldBreakAnotherPackageIsRuledOutAloud) {
       steps(),
       ElementsAre("/env/bin/python -m pip install --prefer-binary 'protobuf>=3.9.2,<3.21'"));
 
-  facts.packages->installed.push_back({"onnx", "1.18.0", {"protobuf>=4.24"}});
+  facts.packages->installed.push_back({"onnx", "1.18.0", requirements_in("protobuf>=4.24")});
   EXPECT_THAT(steps().at(0), StartsWith("conda create"));
   const std::vector<Detail> remarks = plan().remarks;
   EXPECT_THAT(remarks,
@@ -227,20 +230,21 @@ TEST_F(Causes, APinThatWouldBreakAnotherPackageIsRuledOutAloud) {
 }
 
 TEST_F(Causes, AnAddOnForAnotherReleaseOrCudaIsTheOneToChange) {
-  use_release("pytorch", "2.5.1", "12.4", "9.1.0");
-  facts.add(Packages{{{"torch", "2.5.1"}, {"torchvision", "0.19.0", {"torch==2.4.0"}}}, {}});
+  use_release(kPyTorch, "2.5.1", "12.4", "9.1.0");
+  facts.add(Packages{
+      {{"torch", "2.5.1"}, {"torchvision", "0.19.0", requirements_in("torch==2.4.0")}}, {}});
   raise("RuntimeError", "operator torchvision::nms does not exist");
   EXPECT_EQ(finding(Id::kPackageConflict).evidence["package"], "torchvision");
   EXPECT_THAT(steps(), ElementsAre(EndsWith("'torchvision==0.20.*' torch==2.5.1")));
 
   facts.packages->installed.back() = {
-      "torchvision", "0.20.1+cu118", {"torch==2.5.1"}, false, {{11, 8}}};
+      "torchvision", "0.20.1+cu118", requirements_in("torch==2.5.1"), false, {{11, 8}}};
   EXPECT_THAT(finding(Id::kPackageConflict).summary,
               EndsWith("for CUDA 11.8, but PyTorch for CUDA 12.4"));
 }
 
 TEST_F(Causes, ACompanionThatStatesNoRequirementIsJudgedByItsSeries) {
-  use_release("pytorch", "2.5.1", "12.4", "9.1.0");
+  use_release(kPyTorch, "2.5.1", "12.4", "9.1.0");
   facts.add(Packages{{{"torch", "2.5.1"}, {"torchaudio", "2.11.0", {}, false, {{12}}}}, {}});
   facts.prediction.emplace();
   EXPECT_THAT(found(), ElementsAre("warning package-conflict"));
@@ -250,19 +254,22 @@ TEST_F(Causes, ACompanionThatStatesNoRequirementIsJudgedByItsSeries) {
 }
 
 TEST_F(Causes, ACompanionThatServesLaterReleasesFitsThem) {
-  use_release("pytorch", "2.16.0", "13.2", "9.20.0");
+  use_release(kPyTorch, "2.16.0", "13.2", "9.20.0");
   use_gpu("H100", "9.0", "13.2");
-  facts.add(Packages{
-      {{"torch", "2.16.0"}, {"torchvision", "0.29.2", {"torch>=2.14.0"}, false, {{13, 2}}}}, {}});
+  facts.add(
+      Packages{{{"torch", "2.16.0"},
+                {"torchvision", "0.29.2", requirements_in("torch>=2.14.0"), false, {{13, 2}}}},
+               {}});
   facts.prediction.emplace();
   EXPECT_THAT(found(), IsEmpty());
 }
 
 TEST_F(Causes, ACompanionThatHasEndedMovesTheFrameworkBack) {
-  use_release("pytorch", "2.5.1", "12.4", "9.1.0");
+  use_release(kPyTorch, "2.5.1", "12.4", "9.1.0");
   facts.process.glibc = {{2, 31}};
   use_gpu("A100", "8.0", "12.4");
-  facts.add(Packages{{{"torch", "2.5.1"}, {"torchtext", "0.18.0", {"torch>=2.3.0"}}}, {}});
+  facts.add(
+      Packages{{{"torch", "2.5.1"}, {"torchtext", "0.18.0", requirements_in("torch>=2.3.0")}}, {}});
   UnmetDependencies& unmet = facts.unmet_dependencies.emplace_back();
   unmet.package = "torchtext";
   unmet.failed_file = unmet.symbols.emplace_back().needed_by =
@@ -272,10 +279,10 @@ TEST_F(Causes, ACompanionThatHasEndedMovesTheFrameworkBack) {
 }
 
 TEST_F(Causes, ThePartsOfJaxChangeTogether) {
-  use_release("jax", "0.4.30", "12", "9.1.0");
-  facts.add(Packages{{{"jax", "0.4.30", {"jaxlib>=0.4.27,<=0.4.30"}},
+  use_release(kJax, "0.4.30", "12", "9.1.0");
+  facts.add(Packages{{{"jax", "0.4.30", requirements_in("jaxlib>=0.4.27,<=0.4.30")},
                       {"jaxlib", "0.4.30"},
-                      {"jax-cuda12-plugin", "0.6.2", {"jax-cuda12-pjrt==0.6.2"}},
+                      {"jax-cuda12-plugin", "0.6.2", requirements_in("jax-cuda12-pjrt==0.6.2")},
                       {"jax-cuda12-pjrt", "0.6.2"}},
                      {}});
   facts.prediction.emplace();
@@ -283,15 +290,15 @@ TEST_F(Causes, ThePartsOfJaxChangeTogether) {
   EXPECT_THAT(
       steps(),
       ElementsAre(EndsWith("jaxlib==0.4.30 jax-cuda12-plugin==0.4.30 jax-cuda12-pjrt==0.4.30")));
-  facts.packages->installed.front() = {"jax", "0.6.2", {"jaxlib>=0.6.2,<=0.6.2"}};
+  facts.packages->installed.front() = {"jax", "0.6.2", requirements_in("jaxlib>=0.6.2,<=0.6.2")};
   EXPECT_THAT(
       steps(),
       ElementsAre(EndsWith("jaxlib==0.6.2 jax-cuda12-plugin==0.6.2 jax-cuda12-pjrt==0.6.2")));
 }
 
 TEST_F(Causes, AnyErrorInAnImportIsLinkedToTheBrokenRequirementOnThatPackage) {
-  use_release("tensorflow", "2.20.0", "12.5", "9.3.0");
-  facts.add(Packages{{{"tensorflow", "2.20.0", {"keras>=3.10.0", "numpy>=1.26.0"}},
+  use_release(kTensorFlow, "2.20.0", "12.5", "9.3.0");
+  facts.add(Packages{{{"tensorflow", "2.20.0", requirements_in("keras>=3.10.0 numpy>=1.26.0")},
                       {"keras", "2.15.0"},
                       {"numpy", "1.26.4"}},
                      {}});

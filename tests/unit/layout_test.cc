@@ -20,7 +20,13 @@ TEST_F(Layout, AHeaderFromTheWrongDirectionIsNotFound) {
   };
   EXPECT_TRUE(can_include("hooks", "base/files.h"));
   EXPECT_FALSE(can_include("base", "loader/search.h"));
-  EXPECT_FALSE(can_include("findings", "shim/session/log.h"));
+  EXPECT_FALSE(can_include("present", "shim/session/log.h"));
+  EXPECT_TRUE(can_include("present", "nlohmann/json.hpp"));
+  for (const char* part : {"rules", "plan"}) {
+    EXPECT_TRUE(can_include(part, "forensics/facts/facts.h"));
+    for (const char* header : {"nlohmann/json.hpp", "forensics/present/lines.h"})
+      EXPECT_FALSE(can_include(part, header)) << part << " " << header;
+  }
   EXPECT_FALSE(can_include("hooks", "cli/terminal.h"));
   EXPECT_FALSE(can_include("command", "shim/session/start_up.h"));
   EXPECT_FALSE(can_include("gpu_checks", "tests/sim/faults.h"));

@@ -190,9 +190,9 @@ TEST_F(Loader, ThePackagesHeaderDecidesBetweenPipsRecords) {
         "#define TF_MAJOR_VERSION 1\n#define TF_MINOR_VERSION 15\n#define TF_PATCH_VERSION 5\n");
   write("site/tensorflow-2.4.0.dist-info/METADATA", "");
   write("site/tensorflow_estimator-1.15.5.dist-info/METADATA", "");
-  EXPECT_EQ(read_framework(library).version, "1.15.5");
+  EXPECT_EQ(read_framework(library).version.text(), "1.15.5");
   write("site/nvidia_tensorflow-1.15.5+nv22.1.dist-info/METADATA", "");
-  EXPECT_EQ(read_framework(library).version, "1.15.5+nv22.1");
+  EXPECT_EQ(read_framework(library).version.text(), "1.15.5+nv22.1");
 }
 
 }  // namespace

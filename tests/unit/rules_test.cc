@@ -1,13 +1,13 @@
 // The rules on hand-made facts, with no job and no trace.
 
-#include "forensics/findings/rules.h"
+#include "tests/support/rules_test.h"
 
 #include <cublas_v2.h>
 
-#include "forensics/findings/lines.h"
+#include "forensics/present/phrases.h"
+#include "forensics/rules/problem.h"
 #include "forensics/trace/codec.h"
 #include "tests/support/job_test.h"
-#include "tests/support/rules_test.h"
 
 namespace tfguard::test {
 namespace {
@@ -72,7 +72,7 @@ TEST_F(Rules, MissingXlaToolsAreANoteInAPrediction) {
 TEST_F(Rules, CodeForAnotherGpuExplainsAFailedGemmAndTakesOverItsFix) {
   add_gemm(Failed{CUBLAS_STATUS_EXECUTION_FAILED, {}});
   EXPECT_THAT(found(), ElementsAre("error launch-failed"));
-  EXPECT_THAT(find_all(facts).back().fixes, SizeIs(1));
+  EXPECT_THAT(findings().back().fixes, SizeIs(1));
 
   GpuCode code;
   code.path = "/cuda/libcublas.so.11";
@@ -80,7 +80,7 @@ TEST_F(Rules, CodeForAnotherGpuExplainsAFailedGemmAndTakesOverItsFix) {
   facts.add(code);
   EXPECT_THAT(found(),
               ElementsAre("error gpu-unsupported", "error launch-failed < gpu-unsupported"));
-  EXPECT_THAT(find_all(facts).back().fixes, IsEmpty());
+  EXPECT_THAT(findings().back().fixes, IsEmpty());
 }
 
 TEST_F(Rules, AFailureWithLittleFreeMemoryIsBlamedOnMemory) {
@@ -134,14 +134,15 @@ TEST_F(Rules, ACallThatHasNotReturnedForLongIsAStall) {
 TEST_F(Rules, AdviceFitsTheFrameworkAndItsVersion) {
   add_gemm(nan_with(Verdict::kBadA));
   add_gemm(nan_with(Verdict::kOverflow));
-  const std::array<const char*, 4> cases[] = {
-      {"tensorflow", "2.6.2", "x = tf.debugging.check_numerics(", "c = tf.matmul(tf.cast("},
-      {"tensorflow", "1.8.0", "x = tf.check_numerics(", "c = tf.matmul(tf.cast("},
-      {"pytorch", "2.5.1", "assert torch.isfinite(", "c = torch.matmul(a.to("},
-      {"jax", "0.4.35", "jax.debug.print(", "c = a.astype("}};
+  using enum FrameworkName;
+  const std::tuple<FrameworkName, const char*, const char*, const char*> cases[] = {
+      {kTensorFlow, "2.6.2", "x = tf.debugging.check_numerics(", "c = tf.matmul(tf.cast("},
+      {kTensorFlow, "1.8.0", "x = tf.check_numerics(", "c = tf.matmul(tf.cast("},
+      {kPyTorch, "2.5.1", "assert torch.isfinite(", "c = torch.matmul(a.to("},
+      {kJax, "0.4.35", "jax.debug.print(", "c = a.astype("}};
   for (const auto& [name, version, check, product] : cases) {
     use_framework(name, version);
-    const Findings findings = find_all(facts);
+    const Findings findings = this->findings();
     EXPECT_THAT(findings.at(0).fixes.at(0).text, StartsWith(check));
     EXPECT_THAT(findings.at(1).fixes.at(0).text, StartsWith(product));
     EXPECT_EQ(count_of("TensorFlow", as_text(finding_lines(findings[0]))) != 0,

@@ -1,0 +1,180 @@
+// What a user can do about a problem. An action is plain data: present/ makes its command, and
+// apply() its effect. A path that starts with "~/" is one that a plan creates.
+#pragma once
+
+#include <variant>
+
+#include "forensics/facts/names.h"
+#include "forensics/knowledge/library_sets.h"
+
+namespace tfguard {
+
+// An empty value unsets the variable.
+struct SetVariables {
+  std::map<std::string, std::optional<std::string>> values;
+};
+
+// Puts folders first in LD_LIBRARY_PATH.
+struct SearchFirst {
+  std::vector<std::string> folders;
+  std::string rest;                     // The variable's value so far.
+  std::vector<std::string> links = {};  // If set, the only folder gets links to just these files.
+  std::string rival = {};               // As in Shadowed.
+};
+
+// The loader reuses a loaded library with the right soname, whatever the search order is.
+struct Preload {
+  std::string soname;
+  std::string file;
+  std::vector<std::string> kept;  // What stays in LD_PRELOAD.
+  std::string rival = {};
+};
+
+struct AddToPath {
+  std::string folder;
+};
+
+struct PointXlaAt {
+  std::string toolkit;
+  std::string flags;  // XLA_FLAGS so far.
+};
+
+struct PipInstall {
+  enum class Goal { kVersion, kBuild, kCudaLibraries, kMissingFile, kSharedFile, kAddOn };
+  struct Options {
+    bool upgrade = false;
+    bool prefer_binary = false;
+    bool force = false;
+    bool no_deps = false;
+    bool from_source = false;
+  };
+
+  Goal goal;
+  PythonEnvironment environment;
+  Options options;
+  std::vector<Requirement> requests;
+  std::optional<Release> release = {};  // Of the framework, if that is requested too.
+  std::string index = {};               // pip's options for another index than PyPI.
+  std::string rival = {};               // A package that loses a shared file.
+};
+
+struct PipUninstall {
+  PythonEnvironment environment;
+  std::vector<std::string> packages;
+};
+
+struct CondaInstall {
+  enum class Goal { kLibraries, kEnvironment, kCxxRuntime, kBuildWithoutAvx };
+
+  Goal goal;
+  std::string prefix;
+  std::vector<std::string> packages;
+  std::optional<LibrarySet> libraries = {};  // Its packages are installed too.
+  bool is_in_conda_forge = true;
+};
+
+// Without a release, the job runs as it is, in a container with a newer glibc.
+struct EnterContainer {
+  std::optional<Release> release = {};
+};
+
+struct Administer {
+  enum class Task {
+    kInstallDriver,
+    kReinstallDriver,
+    kRemoveCompatDriver,
+    kReboot,
+    kStartFabricManager,
+    kCreateDeviceFiles,
+    kOpenDeviceFiles,
+    kReloadUvm,
+    kResetGpu,
+  };
+
+  Task task;
+  std::string target = {};   // A folder, or a card's PCI address.
+  Version driver_cuda = {};  // What the driver then supports, if that changes.
+  Version needed_cuda = {};
+};
+
+enum class EditCode {
+  kSpawnWorkers,
+  kBuildForOldAbi,
+  kBuildForNewAbi,
+  kAvoidXla,
+  kAvoidFp16,
+  kHalveBatch,
+  kAllowGrowth,
+  kSplitBatch,
+  kAvoidLargeSizeDefect,
+  kMultiplyInFp32,
+  kMultiplyInFp64,
+};
+
+// It finds out more, and cures nothing.
+struct Investigate {
+  enum class Probe {
+    kMpsLog,
+    kGpuProcesses,
+    kOpOfKernel,
+    kNcclLog,
+    kLibraryLog,
+    kFailingOp,
+    kFaultingOp,
+    kFaultingCall,
+    kBadAddress,
+    kFileType,
+    kMixedFiles,
+    kMisnamedFile,
+    kSystemPackage,
+    kDriver,
+    kRealDriver,
+    kGpuList,
+    kWhoHidesGpu,
+    kKernelLog,
+    kCrashSite,
+    kNativeStack,
+    kThreadStacks,
+    kReplay,
+    kCapture,
+    kOtherCudnn,
+    kEveryCall,
+    kEarlierOps,
+    kInputs,
+  };
+
+  Probe probe;
+  std::string target = {};  // A file or a folder.
+};
+
+using Action =
+    std::variant<SetVariables, SearchFirst, Preload, AddToPath, PointXlaAt, PipInstall,
+                 PipUninstall, CondaInstall, EnterContainer, Administer, EditCode, Investigate>;
+
+// Ordered from the smallest change to the largest.
+enum class FixKind { kEnvironment, kCode, kInstall, kAdmin, kExperiment };
+
+constexpr auto names(FixKind /*tag*/) {
+  return words("environment", "code", "install", "admin", "experiment");
+}
+
+FixKind fix_kind(const Action& action);
+
+// One way to cure a problem.
+struct Remedy {
+  std::vector<Action> actions;
+  bool is_guess = false;        // Only a run can show what it does.
+  bool is_last_resort = false;  // Another build of the framework is a smaller change than this.
+
+  FixKind kind() const;
+};
+
+using Remedies = std::vector<Remedy>;
+
+// The loader's variables cannot quote their separators, so such a file is reached through here.
+constexpr const char* kFolderOfLinks = "~/.local/lib/tfguard";
+
+// Changes the facts to what they would be afterwards. Nothing here touches the machine.
+void apply(const Action& action, Facts& facts);
+
+}  // namespace tfguard

@@ -1,0 +1,159 @@
+// Tells one cause in a few lines: what is wrong, why, where, and what to do.
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/text.h"
+#include "forensics/present/message.h"
+#include "forensics/present/presentation.h"
+
+namespace tfguard {
+namespace {
+
+constexpr size_t kMaxWarnings = 2;
+constexpr size_t kMaxOtherLines = 8;
+
+const Finding* death_in(const Findings& findings) {
+  const auto death = std::ranges::find(findings, Id::kJobFailed, &Finding::id);
+  return death == findings.end() ? nullptr : &*death;
+}
+
+// What the job died of comes first, and else the gravest cause.
+const Finding* main_finding(const Findings& findings) {
+  if (const Finding* death = death_in(findings); death && death->cause)
+    return &root_of(findings, *death);
+  const auto gravest = std::ranges::min_element(findings, {}, &Finding::severity);
+  return gravest != findings.end() && gravest->is_complaint() ? &root_of(findings, *gravest)
+                                                              : nullptr;
+}
+
+// A job that exits with a bad status, or raises an ordinary exception, has said why by itself.
+bool is_jobs_own_affair(const Facts& facts, const Finding& death) {
+  if (death.cause) return false;
+  if (!facts.exception) {
+    const JobFailure& job = *death.as<JobFailure>();
+    return job.is_interrupted || (job.failure.status && job.failure.likely_signal() == 0);
+  }
+  const Topic topic = facts.exception->topic;
+  return topic != Topic::kGpu && topic != Topic::kGpuMemory && topic != Topic::kXlaTools;
+}
+
+// Returns text such as "MatMul failed at train.py:24 (Blas GEMM launch failed), and the job died".
+std::string consequences(const Facts& facts, const Findings& findings, const Finding& main,
+                         std::optional<Frame>& source) {
+  std::vector<const Finding*> effects;
+  const Finding* death = nullptr;
+  for (const Finding& finding : findings) {
+    if (&finding == &main || &root_of(findings, finding) != &main) continue;
+    finding.id == Id::kJobFailed ? void(death = &finding) : effects.push_back(&finding);
+  }
+  // The earliest effect that has a line says most.
+  std::ranges::stable_sort(effects, {}, [](const Finding* one) {
+    return std::tuple(one->severity, !one->source, one->time_ns);
+  });
+  if (!source && !effects.empty()) source = effects.front()->source;
+  if (!source && death) source = death->source;
+  if (effects.empty()) return death ? death->summary : "";
+  std::string text = effects.front()->gist;
+  if (effects.size() > 1)
+    text += fmt::format(", {} went wrong", counted(effects.size() - 1, "more call"));
+  if (!death) return text;
+  const std::string message = facts.exception ? gist_of(facts.exception->message) : "";
+  return text + ", and the job died" + (message.empty() ? "" : ": " + message);
+}
+
+void add_steps(const PrintedPlan& plan, const Finding& main, std::vector<Detail>& details) {
+  // The user's own steps stay together, so that they can be pasted at once.
+  std::string notes;
+  for (const Fix& step : plan.steps) {
+    const char* const label = step.kind == FixKind::kExperiment ? "next" : "fix";
+    details.push_back({&step == plan.steps.data() ? label : "", step.text, true});
+    notes = trimmed(notes + " " + note_of(step));
+    if (!notes.empty() && (step.kind == FixKind::kAdmin || &step == &plan.steps.back()))
+      details.push_back({"", std::exchange(notes, {})});
+  }
+  if (!main.next.empty()) details.push_back({plan.steps.empty() ? "next" : "or", main.next});
+  std::vector<Detail> warnings = plan.warnings;
+  warnings.resize(std::min(warnings.size(), kMaxWarnings));
+  details.insert(details.end(), warnings.begin(), warnings.end());
+}
+
+}  // namespace
+
+const Finding& root_of(const Findings& findings, const Finding& finding) {
+  if (!finding.cause) return finding;
+  const auto cause = std::ranges::find(findings, *finding.cause, &Finding::id);
+  return cause == findings.end() ? finding : root_of(findings, *cause);
+}
+
+std::optional<JobVerdict> verdict_on(const Facts& facts, const Findings& findings,
+                                     const PrintedPlan& plan) {
+  const Finding* const main = main_finding(findings);
+  if (!main) return std::nullopt;
+  const Finding* const death = death_in(findings);
+  JobVerdict verdict{main->id,
+                     main->is_complaint() ? main->severity : Severity::kError,
+                     hedged(main->gist, main->confidence),
+                     {},
+                     main->source,
+                     death && is_jobs_own_affair(facts, *death)};
+  if (main == death && verdict.is_beside_the_point) return verdict;
+  std::vector<Detail>& details = verdict.details;
+  const auto add = [&](const char* label, const std::string& text) {
+    if (!text.empty()) details.push_back({label, text});
+  };
+  add("why", main->why);
+  if (main->site) add("where", site_phrase(facts, *main->site));
+  if (const std::optional<CallSite>& op = facts.activity.last_op; main == death && op)
+    add("where", op->is_named() ? "after " + site_phrase(facts, *op) : "");
+  add("so", consequences(facts, findings, *main, verdict.source));
+  std::set<std::string_view> others;
+  for (const Finding& finding : findings) {
+    if (finding.is_complaint() && !finding.cause && finding.id != main->id)
+      others.insert(name_of(finding.id));
+  }
+  add("also", fmt::format("{}", fmt::join(others, ", ")));
+  add_steps(plan, *main, details);
+  return verdict;
+}
+
+Lines verdict_lines(const JobVerdict& verdict, bool offers_more) {
+  Lines lines = {headline(verdict.severity, verdict.id, verdict.headline)};
+  for (const Detail& detail : verdict.details) lines.push_back(detail_line(detail));
+  if (offers_more && !verdict.details.empty())
+    lines.push_back(detail_line({"more", "tfguard report --full", true}));
+  return lines;
+}
+
+Lines other_lines(const Presentation& all) {
+  const Finding* const main = all.verdict ? main_finding(all.findings) : nullptr;
+  // Many findings of one kind must not crowd out another kind.
+  std::map<Id, size_t> seen;
+  std::vector<std::pair<size_t, const Finding*>> ranked;
+  for (const Finding& finding : all.findings) {
+    if (&finding != main && &root_of(all.findings, finding) == &finding)
+      ranked.emplace_back(seen[finding.id]++, &finding);
+  }
+  std::ranges::sort(ranked);
+  const size_t left_out = ranked.size() - std::min(ranked.size(), kMaxOtherLines);
+  ranked.resize(ranked.size() - left_out);
+  std::ranges::sort(ranked, {}, [](const auto& one) { return one.second; });
+  Lines lines;
+  for (const auto& [rank, finding] : ranked) {
+    std::set<std::string_view> effects;
+    for (const Finding& other : all.findings) {
+      if (&other != finding && &root_of(all.findings, other) == finding)
+        effects.insert(name_of(other.id));
+    }
+    std::string text = hedged(finding->summary, finding->confidence);
+    if (!effects.empty()) text += fmt::format(". It led to {}", fmt::join(effects, ", "));
+    lines.push_back(headline(finding->severity, finding->id, text));
+  }
+  if (left_out != 0) lines.emplace_back("and " + counted(left_out, "more finding"));
+  return lines;
+}
+
+}  // namespace tfguard

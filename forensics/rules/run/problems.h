@@ -1,0 +1,83 @@
+// What can go wrong while a job runs. Only another run can show whether a cure for these works.
+#pragma once
+
+#include <variant>
+
+#include "forensics/facts/process_end.h"
+#include "forensics/knowledge/defects.h"
+#include "forensics/knowledge/functions.h"
+#include "forensics/rules/run/call_kind.h"
+
+namespace tfguard {
+
+struct HardwareFault {};
+struct KernelFault {};
+
+struct LackOfMemory {
+  enum class Holder { kUnknown, kJob, kOthers };
+  std::string function;  // Empty if the framework's own pool has run out.
+  GpuState gpu;
+  Holder holder;
+};
+
+struct CallFailure {
+  FailedCall call;
+  Meaning meaning;
+  std::optional<BadCall> product = {};  // Set if the call has an output.
+
+  bool has_refused_code() const {
+    return is_for(Purpose::kLoadingCode, call.function) && meaning != Meaning::kFault;
+  }
+  // The framework's own code would have given gpu-unsupported, so this is probably an extension's.
+  bool is_about_kernel() const {
+    return has_refused_code() || meaning == Meaning::kLaunchTooLarge || meaning == Meaning::kNoCode;
+  }
+};
+struct RefusedTrial {
+  BadCall call;
+};
+struct DefectiveCall {
+  BadCall call;
+  Defect defect;
+};
+struct DefectiveConvolution {
+  Library cudnn;
+  Device device;
+};
+struct WrongResult {
+  BadCall call;
+};
+struct NonFiniteOutput {
+  BadCall call;
+  std::optional<Spread> spread;
+  Excuse excuse = Excuse::kNone;  // Set only if it holds.
+  bool has_outlasted_excuse = false;
+};
+struct RoundedToTf32 {};
+
+struct Stall {
+  uint64_t duration_ns = 0;
+  bool may_be_compiling = false;
+};
+struct JobFailure {
+  Failure failure;
+  bool is_interrupted = false;
+
+  bool was_told_to_stop() const {
+    const int signal = failure.likely_signal();
+    return signal == SIGTERM || signal == SIGHUP || signal == SIGXCPU;
+  }
+};
+
+struct ChecksStopped {
+  Obstacle obstacle;
+};
+struct ChecksInconclusive {};
+struct NothingChecked {};
+
+using RunProblem =
+    std::variant<HardwareFault, KernelFault, LackOfMemory, CallFailure, RefusedTrial, DefectiveCall,
+                 DefectiveConvolution, WrongResult, NonFiniteOutput, RoundedToTf32, Stall,
+                 JobFailure, ChecksStopped, ChecksInconclusive, NothingChecked>;
+
+}  // namespace tfguard
