@@ -20,7 +20,8 @@ gtest_discover_tests(plans_tests PROPERTIES LABELS plans)
 add_compile_options(-O0 -Wno-sign-compare)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 8)
 
-add_library(test_support OBJECT support/job_test.cc support/loader_debug.cc support/process.cc)
+add_library(test_support OBJECT support/job_test.cc support/loader_debug.cc support/process.cc
+            support/properties.cc)
 target_link_libraries(test_support PUBLIC GTest::gmock trace cuda_headers ${CMAKE_DL_LIBS})
 target_compile_definitions(test_support PUBLIC
   BUILD_FOLDER="${PROJECT_BINARY_DIR}" SOURCE_FOLDER="${PROJECT_SOURCE_DIR}"

@@ -184,6 +184,12 @@ void install_request(Facts& facts, const PipInstall& install, const Requirement&
     std::erase_if(facts.packages->shared_files,
                   [&](const SharedFile& other) { return other.path == file.path; });
   }
+  // The framework never asks for the files of another major version.
+  std::erase_if(set.libraries, [&](const LibraryBuild& build) {
+    const Version& needed = framework.cudnn.number;
+    return build.family == Family::kCudnn && needed.known() &&
+           needed.major_part() != build.version.major_part();
+  });
   // The same wheel again brings only the files that were missing or damaged.
   install_wheels(facts, set, [&](const std::string& name) {
     return wheel_of(name, framework.cuda).package != request.name ||

@@ -65,6 +65,19 @@ std::string consequences(const Facts& facts, const Findings& findings, const Fin
   return text + ", and the job died" + (message.empty() ? "" : ": " + message);
 }
 
+// Returns text such as "nonfinite-output (12 times), job-failed".
+std::string effects_of(const Findings& findings, const Finding& cause) {
+  std::map<Id, size_t> counts;
+  for (const Finding& finding : findings) {
+    if (&finding != &cause && &root_of(findings, finding) == &cause) ++counts[finding.id];
+  }
+  std::vector<std::string> effects;
+  for (const auto& [id, count] : counts)
+    effects.push_back(
+        fmt::format("{}{}", name_of(id), count > 1 ? fmt::format(" ({} times)", count) : ""));
+  return fmt::format("{}", fmt::join(effects, ", "));
+}
+
 void add_steps(const PrintedPlan& plan, const Finding& main, std::vector<Detail>& details) {
   // The user's own steps stay together, so that they can be pasted at once.
   std::string notes;
@@ -142,14 +155,12 @@ Lines other_lines(const Presentation& all) {
   ranked.resize(ranked.size() - left_out);
   std::ranges::sort(ranked, {}, [](const auto& one) { return one.second; });
   Lines lines;
+  if (const std::string effects = main ? effects_of(all.findings, *main) : ""; !effects.empty())
+    lines.emplace_back(fmt::format("{} led to {}", name_of(main->id), effects));
   for (const auto& [rank, finding] : ranked) {
-    std::set<std::string_view> effects;
-    for (const Finding& other : all.findings) {
-      if (&other != finding && &root_of(all.findings, other) == finding)
-        effects.insert(name_of(other.id));
-    }
     std::string text = hedged(finding->summary, finding->confidence);
-    if (!effects.empty()) text += fmt::format(". It led to {}", fmt::join(effects, ", "));
+    if (const std::string effects = effects_of(all.findings, *finding); !effects.empty())
+      text += ". It led to " + effects;
     lines.push_back(headline(finding->severity, finding->id, text));
   }
   if (left_out != 0) lines.emplace_back("and " + counted(left_out, "more finding"));

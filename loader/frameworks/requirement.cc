@@ -117,11 +117,12 @@ Version just_below(Version limit) {
 }
 
 // Returns the first version after a bound such as ==1.2.* or ~=1.2.3.
-Version end_of_series(const Requirement::Bound& bound) {
+PackageVersion end_of_series(const Requirement::Bound& bound) {
   Version end = bound.version.release();
-  if (!bound.is_prefix && end.has_minor()) end.parts.pop_back();
+  if (!bound.is_prefix) end.parts.pop_back();
   end.parts.back() += end.parts.back() < INT32_MAX ? 1 : 0;
-  return end;
+  const int64_t epoch = bound.version.epoch();
+  return (epoch == 0 ? "" : std::to_string(epoch) + "!") + end.text();
 }
 
 bool is_series(const Requirement::Bound& bound) {
@@ -156,7 +157,9 @@ std::optional<Requirement> Requirement::parse(std::string_view text) {
   for (const std::string& part : split(bounds, ",")) {
     if (part.empty()) continue;
     const std::optional<Bound> bound = parse_bound(part);
-    if (!bound) return std::nullopt;
+    if (!bound ||
+        (bound->comparison == Comparison::kCompatible && !bound->version.release().has_minor()))
+      return std::nullopt;
     requirement.bounds.push_back(*bound);
   }
   return requirement;
@@ -184,7 +187,7 @@ bool Requirement::Bound::accepts(const PackageVersion& own) const {
              !(own.has_same_base(version) &&
                (!own.label().empty() || (own.is_postrelease() && !version.is_postrelease())));
     case Comparison::kCompatible:
-      return plain >= version && starts_with(own, version, std::max<size_t>(parts, 2) - 1);
+      return plain >= version && starts_with(own, version, parts - 1);
   }
   return false;
 }
@@ -237,7 +240,8 @@ std::optional<PackageVersion> version_accepted_by(const std::vector<Requirement>
       const Version& release = bound.version.release();
       if (!release.known()) continue;
       candidates.insert(candidates.end(), {bound.version, just_below(release).text()});
-      if (is_series(bound)) candidates.emplace_back(just_below(end_of_series(bound)).text());
+      if (is_series(bound))
+        candidates.emplace_back(just_below(end_of_series(bound).release()).text());
       if (release.major_part() >= kHighestPart) candidates.emplace_back(release.text() + ".1");
     }
   }
@@ -254,9 +258,13 @@ Requirement tightest(const std::vector<Requirement>& requirements) {
   Requirement joined{requirements.front().name, {}, ""};
   std::optional<Requirement::Bound> lower;
   std::optional<Requirement::Bound> upper;
-  // Of two bounds on one side, the tighter one refuses the other's version.
+  std::optional<Requirement::Bound> exact;
   const auto narrow = [](std::optional<Requirement::Bound>& side, const Requirement::Bound& bound) {
-    if (!side || !bound.accepts(side->version)) side = bound;
+    const bool is_lower = bound.comparison == kAtLeast || bound.comparison == kAbove;
+    const bool is_strict = bound.comparison == kAbove || bound.comparison == kBelow;
+    if (!side ||
+        (bound.version == side->version ? is_strict : (bound.version > side->version) == is_lower))
+      side = bound;
   };
   for (const Requirement& one : requirements) {
     for (const Requirement::Bound& bound : one.bounds) {
@@ -265,14 +273,15 @@ Requirement tightest(const std::vector<Requirement>& requirements) {
         joined.bounds.push_back(bound);
       } else if (is_series(bound)) {
         narrow(lower, {kAtLeast, bound.version});
-        narrow(upper, {kBelow, end_of_series(bound).text()});
+        narrow(upper, {kBelow, end_of_series(bound)});
       } else if (comparison == kEqual) {
-        return {joined.name, {bound}, ""};
+        if (!exact || exact->version.label().empty()) exact = bound;
       } else {
         narrow(comparison == kAtLeast || comparison == kAbove ? lower : upper, bound);
       }
     }
   }
+  if (exact) return {joined.name, {*exact}, ""};
   // The lower limit makes pip replace an installed version that is too old.
   if (lower) joined.bounds.insert(joined.bounds.begin(), *lower);
   if (upper) joined.bounds.push_back(*upper);

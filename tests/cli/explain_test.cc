@@ -49,6 +49,16 @@ TEST_F(Explain, ItTakesUnquotedWordsAndStandardInput) {
               HasSubstr("cause: cpu-unsupported"));
 }
 
+TEST_F(Explain, ItReadsALogFileHoweverLongOrPacked) {
+  std::string steps;
+  while (steps.size() < 9 << 20) steps += "step 1: loss 0.5\r\n";
+  write("slurm-1.out", steps + "RuntimeError: CUDA out of memory.\r\n");
+  EXPECT_THAT(first_cause("slurm-1.out"), "gpu-memory");
+  run_unguarded({"gzip", "slurm-1.out"});
+  EXPECT_THAT(first_cause("slurm-1.out.gz"), "gpu-memory");
+  EXPECT_THAT(tfguard({"explain", "slurm-1.out"}).err, HasSubstr("slurm-1.out"));
+}
+
 TEST_F(Explain, AStatusIsNotTakenForAShorterOne) {
   const std::string text = tfguard({"explain", "CUDNN_STATUS_BAD_PARAM_NULL_POINTER"}).out;
   EXPECT_THAT(text, StartsWith("CUDNN_STATUS_BAD_PARAM_NULL_POINTER\n"));

@@ -122,6 +122,13 @@ TEST_F(PackedTraces, AStoredOneOfFormat3OpensWhole) {
   EXPECT_EQ(nan["gpu"]["pci"], "0000:03:00.0");
   EXPECT_EQ(process["last_op"]["op"], "gat_3/project");
   EXPECT_EQ(process["calls"].back()["function"], "cuCtxSynchronize");
+
+  // `list` reads only the summary that its release stored.
+  const std::string listed = tfguard({"list", "--json"}).out;
+  EXPECT_THAT(listed, HasSubstr("nonfinite-output"));
+  std::filesystem::resize_file(path("traces/stored.tfguard"),
+                               std::filesystem::file_size(path("traces/stored.tfguard")) - 100);
+  EXPECT_EQ(tfguard({"list", "--json"}).out, listed);
 }
 
 }  // namespace

@@ -23,7 +23,8 @@ class Launchers : public JobTest {
     const std::string text = tfguard({"report", "traces"}).out;
     EXPECT_THAT(text,
                 testing::ContainsRegex(
-                    "^4 processes of job [^\n]* on 1 host: 2 with an error, 1 unfinished\n\n"
+                    "^error cudnn-mismatch.*\n4 processes of job [^\n]* on 1 host: 2 with an "
+                    "error, 1 unfinished\n\n"
                     "Causes\n  error cudnn-mismatch[^\n]*\n +in: +rank 1 on [^,\n]*\n"
                     "  error job-failed[^\n]*\n +in: +rank 2 on [^,\n]*\n\n"
                     "Processes that differ from the rest\n  libcudnn\n[^\n]*8.0.5[^\n]*\n[^\n]*\n "

@@ -22,9 +22,9 @@ TEST_F(Stories, TheGpuCodeOfRealLibrariesIsListed) {
 TEST_F(Stories, Cuda10OnAnA100IsUnsupportedBeforeTheFirstStep) {
   env["SIM_GPU"] = "8.0";
   env["LD_LIBRARY_PATH"] = sim_path({"driver-12.4"}) + ":" + stack("cuda-10.0/lib");
-  EXPECT_EQ(
-      count_of("error gpu-unsupported", run(python_job("tf-1.15.5/bin/python", "list_gpus")).err),
-      1);
+  EXPECT_EQ(count_of("error gpu-unsupported",
+                     without_verdicts(run(python_job("tf-1.15.5/bin/python", "list_gpus")).err)),
+            1);
   EXPECT_THAT(finding_ids(), ElementsAre("gpu-unsupported"));
   EXPECT_THAT(column(report()["findings"][0]["evidence"]["files"], "path"),
               testing::IsSupersetOf(
@@ -34,6 +34,26 @@ TEST_F(Stories, Cuda10OnAnA100IsUnsupportedBeforeTheFirstStep) {
   env["LD_LIBRARY_PATH"] = sim_path({"driver-12.4", "cuda-10.0", "cudnn-7.6.5"});
   run(python_job("tf-1.15.5/bin/python", "matmul"));
   EXPECT_EQ(row(report()["findings"], "id", "launch-failed")["cause"], "gpu-unsupported");
+}
+
+TEST_F(Stories, TheNansOfOneCauseFoldIntoOneScreen) {
+  env["SIM_GPU"] = "8.6";
+  env["SIM_POISON"] = "nan";
+  env["LD_LIBRARY_PATH"] = sim_path({"driver-12.4", "cuda-10.0", "cudnn-7.6.5"});
+  run({stack("tf-1.15.5/bin/python"), write("train.py", R"(
+import numpy, tensorflow as tf
+with tf.device("/gpu:0"):
+    x = tf.placeholder("float32", (2, 4, 4))
+    products = [tf.matmul(x + layer, x) for layer in range(12)]
+session = tf.Session()
+for product in products: session.run(product, {x: numpy.ones((2, 4, 4))})
+)")});
+  const std::string brief = tfguard({"report"}).out;
+  EXPECT_THAT(brief, AllOf(StartsWith("error gpu-unsupported: TensorFlow 1.15.5 does not support"),
+                           HasSubstr("gave NaN at train.py:5"), HasSubstr("pip install"),
+                           HasSubstr("led to nonfinite-output (")));
+  EXPECT_LE(count_of("\n", brief), 24) << brief;
+  EXPECT_GT(count_of("error nonfinite-output", tfguard({"report", "--full"}).out), 1);
 }
 
 TEST_F(Stories, Cuda11IsNativeOnAdaAndTooOldForBlackwell) {

@@ -101,7 +101,7 @@ TEST_F(DriverFaults, ACompatCopyIsPassedForTheModulesOwnButOnlyIfItFails) {
 
 TEST_F(DriverFaults, OnlyARebootIsSaidToNeedRoot) {
   env["SIM_FAIL"] = "cuInit=803";
-  EXPECT_THAT(run(job("start_driver")).err, HasSubstr("  This needs root.\n"));
+  EXPECT_THAT(run(job("start_driver")).err, HasSubstr(" This needs root.\n"));
   EXPECT_EQ(finding("driver-mismatch")["fixes"][0]["needs_root"], true);
 }
 

@@ -85,6 +85,7 @@ JobTest::JobTest() : folder_(real_path(testing::TempDir()) + "/tfguard-test-XXXX
 }
 
 JobTest::~JobTest() {
+  expect_redaction_to_keep_findings();
   std::error_code ignored;
   std::filesystem::remove_all(folder_, ignored);
 }
@@ -114,13 +115,18 @@ Outcome JobTest::run_unguarded(const Words& command) const {
   return Child(command, env, folder_).wait();
 }
 
-std::unique_ptr<Child> JobTest::start(const Words& command) const {
-  std::filesystem::remove_all(path("traces"));
+Environment JobTest::with_shim() const {
   Environment guarded = env;
   std::string& preloads = guarded["LD_PRELOAD"];
   if (preloads.find(shim()) == std::string::npos)
     preloads = preloads.empty() ? shim() : shim() + ":" + preloads;
-  return std::make_unique<Child>(command, guarded, folder_);
+  return guarded;
+}
+
+std::unique_ptr<Child> JobTest::start(const Words& command) const {
+  expect_redaction_to_keep_findings();
+  std::filesystem::remove_all(path("traces"));
+  return std::make_unique<Child>(command, with_shim(), folder_);
 }
 
 Outcome JobTest::tfguard(const Words& arguments) const {

@@ -65,7 +65,8 @@ class JobTest : public testing::Test {
   Outcome run_unguarded(const Words& command) const;
   // These forget the traces of earlier jobs first.
   std::unique_ptr<Child> start(const Words& command) const;
-  Outcome run(const Words& command) const { return start(command)->wait(); }
+  // This also tests what must hold for every job: see properties.cc.
+  Outcome run(const Words& command) const;
 
   Outcome tfguard(const Words& arguments) const;
   Json processes() const;
@@ -89,6 +90,11 @@ class JobTest : public testing::Test {
 
  private:
   std::string make_room_for(const std::string& relative) const;
+  Environment with_shim() const;
+  // Returns an empty array if the folder has no trace that can be read.
+  Json processes_in(const std::string& folder, const Words& options = {}) const;
+  void expect_redaction_to_keep_findings() const;
+  void expect_plan_to_work(const Json& plan, const Words& command) const;
 
   std::string folder_;
 };

@@ -6,6 +6,7 @@
 
 #include "forensics/knowledge/releases.h"
 #include "forensics/knowledge/symptoms.h"
+#include "forensics/present/commentary.h"
 #include "forensics/present/phrases.h"
 #include "forensics/present/presentation.h"
 #include "tests/support/rules_test.h"
@@ -185,6 +186,39 @@ TEST_F(Causes, AWheelThatPipWouldKeepIsNotCountedAsReplaced) {
   facts.packages->installed.push_back(
       {"torch", "2.5.1", requirements_in("nvidia-cublas-cu12==12.4.5.8")});
   EXPECT_THAT(steps().at(0), StartsWith("conda create"));
+}
+
+TEST_F(Causes, AWheelBringsOnlyTheFilesThatItHolds) {
+  use_release(kTensorFlow, "2.15.0", "12.2", "8.9.4");
+  facts.framework->needs = {"libcudnn.so.8"};
+  facts.add(Packages{{{"tensorflow", "2.15.0"}, {"nvidia-cudnn-cu12", "9.1.0.70"}}, {}});
+  UnmetDependencies& unmet = facts.unmet_dependencies.emplace_back();
+  unmet.failed_file = "libcudnn.so.8";
+  unmet.libraries.emplace_back().name = "libcudnn.so.8";
+  for (const Fix& fix : finding(Id::kLibraryMissing).fixes)
+    EXPECT_THAT(fix.text, Not(HasSubstr("cu12==9")));
+  unmet.failed_file.clear();
+  EXPECT_THAT(steps(), ElementsAre(AllOf(HasSubstr("pip install"), Not(HasSubstr("cu12==9")))));
+}
+
+TEST_F(Causes, TheLogTakesBackAFixThatThePlanHasDropped) {
+  facts = {};
+  use_release(kTensorFlow, "1.7.0", "9.0", "7.0.5", "3.6");
+  load("libcudnn.so.7", "7.1.2");
+  const Settings settings;
+  Commentary commentary(settings);
+  const auto log = [&] {
+    std::string text;
+    for (const auto& message : commentary.review(facts, Commentary::Moment::kAnyTime).messages)
+      text += as_text(message.lines);
+    return text;
+  };
+  EXPECT_THAT(log(), AllOf(StartsWith("error cudnn-mismatch"), HasSubstr("fix: ")));
+  EXPECT_EQ(log(), "");
+  use_gpu("A100", "8.0", "12.4");
+  add_code(kKernels, "sm_35 sm_70 compute_70/6.0");
+  EXPECT_THAT(log(), AllOf(StartsWith("error gpu-unsupported"),
+                           HasSubstr("the plan has changed for cudnn-mismatch. Do not use its")));
 }
 
 TEST_F(Causes, PyTorchOnBlackwellGetsTheNearestBuildForIt) {

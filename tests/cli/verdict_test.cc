@@ -1,0 +1,109 @@
+// What a user reads first: the end of the log, and the start of the report.
+#include "base/text.h"
+#include "forensics/present/message.h"
+#include "tests/support/python_test.h"
+
+namespace tfguard::test {
+namespace {
+
+class Verdict : public PythonTest {
+ protected:
+  static Words lines_of(const std::string& text) { return split(trimmed(text), "\n"); }
+
+  // Returns tfguard's lines after the closing line, without their prefix.
+  static Words verdict_in(const std::string& log) {
+    Words lines = lines_of(log.substr(log.rfind("; trace: ")));
+    lines.erase(lines.begin());
+    for (std::string& line : lines) line.erase(0, std::size("[tfguard]"));
+    return lines;
+  }
+
+  void use_old_cudnn() {
+    env["LD_LIBRARY_PATH"] = sim_path({"driver-12.4", "cuda-11.2", "cudnn-8.0.5", "cudnn-8.2.1"});
+  }
+};
+
+TEST_F(Verdict, ALongLogEndsAndTheReportBeginsWithTheSameLines) {
+  use_old_cudnn();
+  const Words verdict = verdict_in(log_of(
+      "import standin, sys\nstandin.Graph()\nfor i in range(500): print(i, file=sys.stderr)"));
+  EXPECT_THAT(verdict, ElementsAre(StartsWith("error cudnn-mismatch: TensorFlow needs cuDNN 8.2"),
+                                   StartsWith("  why: "), StartsWith("  fix:    export LD_LIBRARY"),
+                                   "  more:   tfguard report --full"));
+  const Words report = lines_of(tfguard({"report"}).out);
+  EXPECT_EQ(Words(report.begin(), report.begin() + 4), verdict);
+  EXPECT_EQ(this->report()["verdict"]["id"], "cudnn-mismatch");
+}
+
+TEST_F(Verdict, ATypoGetsTwoLinesSoThatPythonsErrorStaysInView) {
+  const Words job = script("import standin\nstandin.Graph()\nprnit(1)");
+  for (const std::string& log : {run(job).err, tfguard({"run", job[0], job[1]}).err})
+    EXPECT_THAT(lines_of(log.substr(log.find("\nNameError"))), SizeIs(3)) << log;
+}
+
+TEST_F(Verdict, AHealthyJobAddsOneLineToItsLibrariesAndIsOfferedNoFix) {
+  env["SIM_GPU"] = "8.6";
+  env.erase("SIM_DEFER");
+  const Words log = lines_of(log_of(R"(
+import standin
+graph = standin.Graph()
+graph.gpu.multiply(graph.gpu.filled(1), graph.gpu.filled(1))
+)"));
+  EXPECT_THAT(log.back(), HasSubstr("1 of 1 GEMMs checked"));
+  EXPECT_THAT(Words(log.begin(), log.end() - 1),
+              testing::Each(testing::ContainsRegex(" -> |, built for CUDA |] GPU 0: ")));
+  EXPECT_THAT(tfguard({"report"}).out, Not(HasSubstr("fix:")));
+}
+
+TEST_F(Verdict, NoLineIsGluedToAProgressBar) {
+  const Words job = script(R"(
+import standin, sys
+standin.Gpu()
+for stream in sys.stderr, sys.stdout:
+    print("\r 10%|#    |", end="", file=stream, flush=True)
+    standin.Graph()
+)");
+  for (const char* shell : {"\"$@\" >log 2>&1", "\"$@\" 2>&1 | cat >log"}) {
+    run({"sh", "-c", shell, "sh", job[0], job[1]});
+    const std::string log = *read_file(path("log"));
+    EXPECT_EQ(count_of("|\n[tfguard] ", log), 2) << shell << log;
+    EXPECT_EQ(count_of("\n\n", log), 0) << shell << log;
+  }
+}
+
+TEST_F(Verdict, AFolderThatAlsoHoldsAnOldDriverIsReachedByLinks) {
+  run_unguarded(
+      {"sh", "-c", "mkdir both && cp -a $0/cudnn-8.2.1/. $0/driver-8.0/. both", built("sim")});
+  env["LD_LIBRARY_PATH"] =
+      sim_path({"driver-12.4", "cuda-11.2", "cudnn-8.0.5"}) + ":" + path("both");
+  const Words job = script("import standin\nstandin.Graph()\nstandin.Gpu()");
+  run(job);
+  EXPECT_EQ(report()["plan"]["verified"], true);
+  EXPECT_THAT(finding("cudnn-mismatch")["fixes"][0]["text"], HasSubstr("ln -sf"));
+  expect_fix_to_cure("cudnn-mismatch", job);
+}
+
+TEST(Messages, TheGistIsTheErrorItself) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"2 root error(s) found.\n  (0) Internal: Blas GEMM failed\n\t [[node a]]\n0 successful",
+       "Internal: Blas GEMM failed"},
+      {"Graph execution error:\n\nDetected at node 'a' defined at (most recent call last):\n"
+       "    File \"train.py\", line 3, in <module>\n      fit()\nNode: 'a'\nDNN library is not "
+       "found.",
+       "DNN library is not found."},
+      {"in user code:\n\n    /work/model.py:24 call  *\n        return x @ y\n\n    ValueError: "
+       "bad",
+       "ValueError: bad"},
+      {"Exception encountered when calling Dense.call().\n\n\033[1mNo room\033[0m\n\nArguments",
+       "No room"},
+      {"\n\nIMPORTANT: PLEASE READ THIS\n\nOriginal error was: libblas.so: no such file\n",
+       "Original error was: libblas.so: no such file"},
+      {"CUDA error: out of memory\nCUDA kernel errors might be reported later",
+       "CUDA error: out of memory"},
+      {"Graph execution error:", "Graph execution error:"},
+      {"", ""}};
+  for (const auto& [message, gist] : cases) EXPECT_EQ(gist_of(message), gist);
+}
+
+}  // namespace
+}  // namespace tfguard::test
