@@ -14,6 +14,7 @@ namespace tfguard {
 namespace {
 
 constexpr size_t kMaxWarnings = 2;
+constexpr size_t kMaxOtherCauses = 2;
 constexpr size_t kMaxOtherLines = 8;
 
 const Finding* death_in(const Findings& findings) {
@@ -123,12 +124,13 @@ std::optional<JobVerdict> verdict_on(const Facts& facts, const Findings& finding
   if (const std::optional<CallSite>& op = facts.activity.last_op; main == death && op)
     add("where", op->is_named() ? "after " + site_phrase(facts, *op) : "");
   add("so", consequences(facts, findings, *main, verdict.source));
-  std::set<std::string_view> others;
-  for (const Finding& finding : findings) {
-    if (finding.is_complaint() && !finding.cause && finding.id != main->id)
-      others.insert(name_of(finding.id));
+  std::set<Id> told = {main->id};
+  for (const Finding& other : findings) {
+    const bool is_cured = other.is_about_setup() && std::ranges::count(plan.cures, other.id) != 0;
+    if (other.is_complaint() && !other.cause && !is_cured && told.size() <= kMaxOtherCauses &&
+        told.insert(other.id).second)
+      add("also", fmt::format("{}: {}", name_of(other.id), other.gist));
   }
-  add("also", fmt::format("{}", fmt::join(others, ", ")));
   add_steps(plan, *main, details);
   return verdict;
 }
