@@ -8,8 +8,7 @@
 namespace tfguard {
 
 // Each row has the enumerator, the public id, and the errors that can cause this finding. Reports
-// use the order of the rows, so a cause stands above its consequences. The summaries of release
-// 0.1.0 hold the number of a row.
+// use the order of the rows, so a cause stands above its consequences.
 // clang-format off
 #define TFGUARD_FINDING_IDS(X) \
   X(kCpuUnsupported, "cpu-unsupported", kNoCauses) \

@@ -6,6 +6,19 @@
 namespace tfguard {
 namespace {
 
+using enum Id;
+using enum Severity;
+
+constexpr std::array kIds = {
+    kCpuUnsupported,  kDriverStub,       kDriverMismatch,  kDriverTooOld,   kPackageConflict,
+    kLibraryDamaged,  kGlibcTooOld,      kLibstdcxxTooOld, kLibraryMissing, kLibraryOffPath,
+    kLibraryMisnamed, kLibraryMixed,     kCxxAbiMismatch,  kDriverMissing,  kGpuHidden,
+    kGpuBusy,         kCudaAfterFork,    kCpuFallback,     kGpuUnsupported, kGpuJit,
+    kCudnnMismatch,   kCudnnWrongCuda,   kXlaToolsMissing, kGpuHardware,    kGpuFault,
+    kGpuMemory,       kKnownDefect,      kLaunchFailed,    kCallFailed,     kWrongResult,
+    kNonfiniteOutput, kReducedPrecision, kJobStalled,      kJobFailed,      kNotChecked};
+constexpr std::array kSeverities = {kError, kWarning, kNote};
+
 class FirstSummaryReader {
  public:
   explicit FirstSummaryReader(std::string_view bytes) : rest_(bytes) {}
@@ -20,31 +33,33 @@ class FirstSummaryReader {
     read(number);
     return number;
   }
-  size_t size() { return std::min(small_number(), rest_.size()); }
+
+  template <class T, size_t kCount>
+  T one_of(const std::array<T, kCount>& values) {
+    const size_t number = small_number();
+    is_damaged_ |= number >= kCount;
+    return values[number % kCount];
+  }
 
   void read(std::integral auto& number) {
     rest_.remove_prefix(rest_.copy(reinterpret_cast<char*>(&number), sizeof number));
   }
   void read(bool& flag) { flag = small_number() != 0; }
   void read(std::string& text) {
-    const size_t bytes = size();
+    const size_t bytes = small_number();
     text = rest_.substr(0, bytes);
-    rest_.remove_prefix(bytes);
+    rest_.remove_prefix(text.size());
   }
-  template <class Enum>
-  requires std::is_enum_v<Enum>
-  void read(Enum& value) {
-    const size_t number = small_number();
-    is_damaged_ |= number >= names(value).size();
-    value = static_cast<Enum>(number % names(value).size());
-  }
+  void read(Id& id) { id = one_of(kIds); }
+  void read(Severity& severity) { severity = one_of(kSeverities); }
   template <class T>
   void read(std::optional<T>& value) {
     if (small_number() != 0) read(value.emplace());
   }
   template <class T>
   void read(std::vector<T>& list) {
-    for (size_t count = size(); count != 0 && !rest_.empty(); --count) read(list.emplace_back());
+    for (size_t count = small_number(); count != 0 && !rest_.empty(); --count)
+      read(list.emplace_back());
   }
   template <class T>
   void read(std::map<std::string, T>& map) {

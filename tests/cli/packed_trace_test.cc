@@ -7,6 +7,8 @@
 
 #include "forensics/trace/folder.h"
 #include "forensics/trace/format.h"
+#include "forensics/trace/packing.h"
+#include "forensics/trace/summary.h"
 #include "tests/sim/client.h"
 #include "tests/support/job_test.h"
 
@@ -122,13 +124,18 @@ TEST_F(PackedTraces, AStoredOneOfFormat3OpensWhole) {
   EXPECT_EQ(nan["gpu"]["pci"], "0000:03:00.0");
   EXPECT_EQ(process["last_op"]["op"], "gat_3/project");
   EXPECT_EQ(process["calls"].back()["function"], "cuCtxSynchronize");
+}
 
-  // `list` reads only the summary that its release stored.
-  const std::string listed = tfguard({"list", "--json"}).out;
-  EXPECT_THAT(listed, HasSubstr("nonfinite-output"));
-  std::filesystem::resize_file(path("traces/stored.tfguard"),
-                               std::filesystem::file_size(path("traces/stored.tfguard")) - 100);
-  EXPECT_EQ(tfguard({"list", "--json"}).out, listed);
+TEST(FirstSummaries, AreReadAsTheyWereStoredOrElseRefused) {
+  const std::string stored =
+      read_stored_summary(SOURCE_FOLDER "/tests/support/fixtures/format-3.tfguard");
+  const ProcessSummary summary = decode_summary(stored).value();
+  EXPECT_EQ(summary.process.job, "8812");
+  EXPECT_EQ(summary.checked_outputs, 9);
+  EXPECT_EQ(summary.findings.back().id, Id::kNonfiniteOutput);
+  EXPECT_EQ(summary.findings.back().line, "train.py:10");
+  for (size_t size = 0; size < stored.size(); ++size)
+    EXPECT_FALSE(decode_summary(stored.substr(0, size))) << size;
 }
 
 }  // namespace
