@@ -43,10 +43,12 @@ Lines plain_lines(std::string_view markdown) {
         lines.emplace_back(trimmed(columns[i]) + ": " + trimmed(cells.at(i)), Line::Style::kPlain,
                            i == 0 ? "  - " : "    ");
       if (columns.empty()) columns = cells;
+    } else if (line.starts_with('|')) {
+      continue;  // The rule below a table's heading.
     } else if (line.empty() || lines.back().text.empty()) {
       lines.emplace_back(line);
       columns.clear();
-    } else if (!line.starts_with('|')) {
+    } else {
       lines.back().text += " " + trimmed(line);
     }
   }

@@ -159,13 +159,12 @@ void finish_traces(const std::vector<std::string>& paths, const ChildEnd& child)
 }
 
 // Returns whether the job's own log has just ended with what a report would begin with.
-bool has_log_said_it(const std::vector<std::string>& paths, const TraceSet& traces) {
+bool has_log_said_it(const std::vector<std::string>& paths, const ShownProcesses& shown) {
   const std::vector<std::string> environment = current_environment();
   const Settings settings = Configuration::named_by(environment).settings_with(environment);
-  if (!settings.log_file.empty() || settings.log_level < LogLevel::kInfo ||
+  if (!settings.log_file.empty() || settings.log_level == LogLevel::kOff ||
       !settings.ignore.empty())
     return false;
-  const ShownProcesses shown = traces.read_again(traces.overview().worth_showing());
   return std::ranges::all_of(shown, [&](const auto& one) {
     const auto& [index, process] = one;
     const Facts& facts = process.trace.facts;
@@ -175,8 +174,11 @@ bool has_log_said_it(const std::vector<std::string>& paths, const TraceSet& trac
                            (!failure || (own && own->status == failure->status));
     // Other processes have written since, or a script has sent the log elsewhere.
     const bool is_last_word = paths.size() == 1 && facts.exit && facts.exit->is_own;
-    return !process.verdict ? is_logged || paths.size() > 1
-                            : is_logged && (is_last_word || process.verdict->details.empty());
+    if (!process.verdict)
+      return (is_logged && settings.log_level >= LogLevel::kInfo) || paths.size() > 1;
+    const bool is_shown =
+        process.verdict->severity == Severity::kError || settings.log_level >= LogLevel::kWarn;
+    return is_logged && is_shown && (is_last_word || process.verdict->details.empty());
   });
 }
 
@@ -184,9 +186,14 @@ void report_on(const std::vector<std::string>& paths) {
   try {
     TraceSet traces({paths, "", false});
     traces.build_overview();
-    if (has_log_said_it(paths, traces)) return;
-    std::fputs(("\n" + styled_for(STDERR_FILENO, report_lines(traces, Depth::kBrief))).c_str(),
-               stderr);
+    const ShownProcesses shown = traces.read_again(traces.overview().worth_showing());
+    if (has_log_said_it(paths, shown)) return;
+    const ProcessReport* main = process_with_verdict(traces.overview(), shown);
+    // The job's own error must stay in view.
+    const Lines lines = main && main->verdict->details.empty() && main->verdict->is_beside_the_point
+                            ? verdict_lines(*main->verdict)
+                            : report_lines(traces, Depth::kBrief);
+    std::fputs(((lines.size() > 1 ? "\n" : "") + styled_for(STDERR_FILENO, lines)).c_str(), stderr);
   } catch (const Refusal&) {
     complain("there is no report, because the job's traces were deleted");
   }

@@ -80,8 +80,10 @@ Html findings_part(const ProcessReport& process) {
 // Returns nothing unless the file is a Python program that is as it was when the job began. A trace
 // may be another user's, and must not bring just any file onto the page.
 std::string source_line(const Process& process, const Frame& frame) {
-  const std::string path = real_path(
-      frame.file.starts_with('/') ? frame.file : process.working_folder + "/" + frame.file);
+  const bool is_absolute = frame.file.starts_with('/');
+  if (!is_absolute && process.may_have_moved) return "";
+  const std::string path =
+      real_path(is_absolute ? frame.file : process.working_folder + "/" + frame.file);
   struct stat file {};
   if (!path.ends_with(".py") || stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode) ||
       file.st_mtim.tv_sec > process.start_unix_ns / kNsPerSecond)

@@ -22,8 +22,12 @@ auto rank_as_cause(const Headline& finding) {
 
 void note_error(const Sighting& sighting, const Headline& finding, size_t process,
                 std::unique_ptr<Job::Cause>& cause) {
-  if (cause && rank_as_cause(cause->finding) <= rank_as_cause(finding)) return;
-  cause = std::make_unique<Job::Cause>(Job::Cause{finding, sighting.process.host, process});
+  // A launcher dies after the rank whose death it reports.
+  const int64_t death = finding.id == Id::kJobFailed ? sighting.last_seen_unix_ns() : 0;
+  if (cause && std::pair(rank_as_cause(cause->finding), cause->death_unix_ns) <=
+                   std::pair(rank_as_cause(finding), death))
+    return;
+  cause = std::make_unique<Job::Cause>(Job::Cause{finding, sighting.process.host, process, death});
   // A fault of the setup has no line or card of its own, but what it led to may have.
   Headline& kept = cause->finding;
   for (const Headline& other : sighting.findings) {

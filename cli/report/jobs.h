@@ -22,6 +22,7 @@ struct Job {
     Headline finding;
     std::string host;
     size_t process = 0;
+    int64_t death_unix_ns = 0;
   };
 
   struct Rank {

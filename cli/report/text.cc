@@ -18,9 +18,11 @@ namespace {
 constexpr size_t kMaxGroupsShown = 12;
 constexpr size_t kBusiestFunctionsShown = 10;
 
-Lines introduction(const ProcessReport& process) {
+Lines introduction(const ProcessReport& process, Depth depth) {
   const Trace& trace = process.trace;
-  Lines below = {closing_line(process.findings, trace.facts)};
+  Lines below = {depth == Depth::kBrief && process.verdict
+                     ? tally_and_effects(process.findings)
+                     : closing_line(process.findings, trace.facts)};
   append(below, state_lines(trace));
   append(below, {origin_line(trace.facts.process), "trace: " + trace.path});
   Lines lines = {heading(process_title(trace.facts.process))};
@@ -103,7 +105,7 @@ Lines jobs_table(const Jobs& jobs) {
 }  // namespace
 
 Lines process_lines(const ProcessReport& process, Depth depth) {
-  Lines lines = introduction(process);
+  Lines lines = introduction(process, depth);
   depth == Depth::kFull
       ? add_evidence(process, lines)
       : add_section(lines, process.verdict ? "Other findings" : "Findings", other_lines(process));

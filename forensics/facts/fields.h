@@ -40,7 +40,7 @@ TFGUARD_FIELDS(SourcedVersion, number, source)
 TFGUARD_FIELDS(PythonEnvironment, prefix, is_conda, python)
 TFGUARD_FIELDS(Framework, name, version, folder, cuda, cudnn, kernel_files, needs, environment,
                is_cpu_build, displaced_package, toolkit, build_id, needs_avx)
-TFGUARD_FIELDS(Package, name, version, requirements, is_from_conda, cuda)
+TFGUARD_FIELDS(Package, name, version, requirements, is_from_conda, cuda, is_on_python_path)
 TFGUARD_FIELDS(SharedFile, path, written_by, overwritten)
 TFGUARD_FIELDS(Packages, installed, shared_files)
 TFGUARD_FIELDS(Place, path, rule, exists)

@@ -226,10 +226,13 @@ Topic topic_of(std::string_view exception_type, std::string_view message) {
   };
   if (says({"nan", "nans", "inf", "infinity", "finite", "nonfinite", "diverged"}))
     return Topic::kBadValue;
+  // Those types also wrap what the job's own Python raised in a generator or a callback.
+  const bool is_from_callback = has_any(message, {"Traceback (most recent call last)"});
   const bool is_gpu =
       says({"blas", "cublas", "cublaslt", "cuda", "cudnn", "cufft", "cusolver", "dnn", "fft", "gpu",
             "gpus", "nccl", "nvidia", "ptx"}) ||
-      has_any(exception_type, {"InternalError", "UnknownError", "XlaRuntimeError"}) ||
+      (has_any(exception_type, {"InternalError", "UnknownError", "XlaRuntimeError"}) &&
+       !is_from_callback) ||
       has_any(message, {"/device:GPU", "cudaGet", "cuInit", "No algorithm worked"});
   return is_gpu ? Topic::kGpu : Topic::kOther;
 }

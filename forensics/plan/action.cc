@@ -105,8 +105,8 @@ void enter_environment(Facts& facts, const Release& release, const PythonEnviron
   facts.xla_tools.reset();
   Framework framework;
   framework.environment = environment;
-  framework.folder = fmt::format("{}/lib/python{}/site-packages/{}", environment.prefix,
-                                 environment.python.text(), row_of(release.framework).module);
+  framework.folder =
+      fmt::format("{}/{}", environment.site_packages(), row_of(release.framework).module);
   assume_framework(facts, release, framework);
 }
 
@@ -162,6 +162,7 @@ void install_required_wheels(Facts& facts, const PipInstall& install) {
 void install_request(Facts& facts, const PipInstall& install, const Requirement& request) {
   const Framework& framework = *facts.framework;
   const Package* installed = facts.package(request.name);
+  if (installed && installed->is_on_python_path) return;
   const bool follows_framework =
       installed && !is_framework_package(request.name) &&
       (depends_on(*installed, framework.name) || is_companion(request.name, framework.name));
@@ -296,6 +297,11 @@ void take_effect(const Administer& action, Facts& facts) {
 }
 
 // The facts say nothing that these would change.
+void take_effect(const PreferOwnPackages& /*action*/, Facts& facts) {
+  if (!facts.packages) return;
+  for (Package& package : facts.packages->installed) package.is_on_python_path = false;
+}
+
 void take_effect(const AddToPath& /*action*/, Facts& /*facts*/) {}
 void take_effect(EditCode /*action*/, Facts& /*facts*/) {}
 void take_effect(const Investigate& /*action*/, Facts& /*facts*/) {}

@@ -34,6 +34,11 @@ struct AddToPath {
   std::string folder;
 };
 
+// Puts the environment's own packages before those on PYTHONPATH.
+struct PreferOwnPackages {
+  std::string site_packages;
+};
+
 struct PointXlaAt {
   std::string toolkit;
   std::string flags;  // XLA_FLAGS so far.
@@ -147,9 +152,9 @@ struct Investigate {
   std::string target = {};  // A file or a folder.
 };
 
-using Action =
-    std::variant<SetVariables, SearchFirst, Preload, AddToPath, PointXlaAt, PipInstall,
-                 PipUninstall, CondaInstall, EnterContainer, Administer, EditCode, Investigate>;
+using Action = std::variant<SetVariables, SearchFirst, Preload, AddToPath, PreferOwnPackages,
+                            PointXlaAt, PipInstall, PipUninstall, CondaInstall, EnterContainer,
+                            Administer, EditCode, Investigate>;
 
 // Ordered from the smallest change to the largest.
 enum class FixKind { kEnvironment, kCode, kInstall, kAdmin, kExperiment };

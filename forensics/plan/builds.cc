@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "forensics/plan/remedies.h"
+
 namespace tfguard {
 namespace {
 
@@ -101,7 +103,7 @@ std::optional<Remedy> install_in_place(const Facts& facts, const Build& build) {
         return std::nullopt;
     }
   }
-  return Remedy{{pip_install(build, framework.environment, limits)}};
+  return past_python_path(facts, {{pip_install(build, framework.environment, limits)}});
 }
 
 Remedy install_in_new_environment(const Facts& facts, const Build& build) {
@@ -110,6 +112,7 @@ Remedy install_in_new_environment(const Facts& facts, const Build& build) {
   const std::string python = build.python.text();
   const std::string prefix =
       fmt::format("~/envs/{}-{}", row_of(release.framework).short_id, release.version.text());
+  const PythonEnvironment environment{prefix, true, build.python};
   // From TensorFlow 2.11 on, Keras's optimisers use XLA, whose tools conda's toolkit lacks.
   const bool needs_xla_tools = needs_toolkit && release.version.release().at_least(2, 11);
   std::vector<Requirement> limits = limits_for(build);
@@ -120,13 +123,11 @@ Remedy install_in_new_environment(const Facts& facts, const Build& build) {
                               {"python=" + python, "pip"},
                               needs_toolkit ? std::optional(build.libraries) : std::nullopt,
                               !needs_toolkit || build.libraries.is_in_conda_forge()},
-                 pip_install(build, {prefix, true, build.python}, limits),
-                 AddToPath{prefix + "/bin"}}};
+                 pip_install(build, environment, limits), AddToPath{prefix + "/bin"}}};
   if (needs_toolkit) remedy.actions.emplace_back(search_first(facts, prefix + "/lib"));
   if (needs_xla_tools)
-    remedy.actions.emplace_back(
-        PointXlaAt{prefix + "/lib/python" + python + "/site-packages/nvidia/cuda_nvcc", ""});
-  return remedy;
+    remedy.actions.emplace_back(PointXlaAt{environment.site_packages() + "/nvidia/cuda_nvcc", ""});
+  return past_python_path(facts, std::move(remedy));
 }
 
 }  // namespace tfguard

@@ -120,6 +120,25 @@ Requirement within_pins(const Framework& framework, const Requirement& request) 
   return all.size() > 1 && version_accepted_by(all) ? tightest(all) : request;
 }
 
+Remedy past_python_path(const Facts& facts, Remedy remedy) {
+  if (!facts.packages) return remedy;
+  for (auto action = remedy.actions.begin(); action != remedy.actions.end(); ++action) {
+    const auto* install = std::get_if<PipInstall>(&*action);
+    const auto hides_it = [&](const Package& one) {
+      return one.is_on_python_path &&
+             (install->release ||
+              std::ranges::count(install->requests, one.name, &Requirement::name) != 0);
+    };
+    if (!install || std::ranges::none_of(facts.packages->installed, hides_it)) continue;
+    const PythonEnvironment& target = install->environment;
+    remedy.actions.insert(action,
+                          PreferOwnPackages{target.prefix.empty() ? facts.framework->site_packages()
+                                                                  : target.site_packages()});
+    break;
+  }
+  return remedy;
+}
+
 Remedies install_missing(const Facts& facts, const std::vector<std::string>& sonames) {
   if (!facts.framework || !facts.framework->cuda.known()) {
     Version cuda;

@@ -421,7 +421,9 @@ Preload preload(const Facts& facts, const std::string& soname, const std::string
 }
 
 Remedies remedies_for(const Facts& facts, const Problem& problem) {
-  return problem.cause ? Remedies() : problem.visit(Adviser(facts, problem));
+  Remedies remedies = problem.cause ? Remedies() : problem.visit(Adviser(facts, problem));
+  for (Remedy& remedy : remedies) remedy = past_python_path(facts, std::move(remedy));
+  return remedies;
 }
 
 }  // namespace tfguard

@@ -14,6 +14,8 @@ Remedies remedies_for(const Facts& facts, const Problem& problem);
 SearchFirst search_first(const Facts& facts, const std::string& folder);
 Preload preload(const Facts& facts, const std::string& soname, const std::string& file);
 
+// Adds a step if a package on PYTHONPATH would hide one that the remedy installs.
+Remedy past_python_path(const Facts& facts, Remedy remedy);
 Remedies install_missing(const Facts& facts, const std::vector<std::string>& sonames);
 // Installs a library that fits, and gives it priority over `loser`.
 Remedies replace_library(const Facts& facts, const Library& loser);

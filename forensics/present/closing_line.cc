@@ -105,7 +105,8 @@ std::string closing_line(const Findings& findings, const Facts& facts) {
   if (activity.dropped_facts != 0)
     line +=
         fmt::format("; {} dropped from the full trace", counted(activity.dropped_facts, "record"));
-  if (may_hide_cublas(facts))
+  if (may_hide_cublas(facts) &&
+      std::ranges::count(findings, Severity::kError, &Finding::severity) == 0)
     line += "; no cuBLAS was loaded, and tfguard cannot see one that is linked statically";
   line += out_of_scope_phrases(activity);
   if (coverage.checked != 0 && coverage.elapsed_ns != 0) line += "; " + cost_phrase(coverage);

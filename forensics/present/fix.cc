@@ -112,6 +112,11 @@ Fix command_for(const Facts& /*facts*/, const AddToPath& action) {
   return {prepending("PATH", shell_path(action.folder))};
 }
 
+Fix command_for(const Facts& /*facts*/, const PreferOwnPackages& action) {
+  return {prepending("PYTHONPATH", shell_path(action.site_packages)),
+          "Otherwise a package on PYTHONPATH hides the one that pip installs."};
+}
+
 Fix command_for(const Facts& facts, const PointXlaAt& action) {
   const std::string flags =
       action.flags + (action.flags.empty() ? "" : " ") + "--xla_gpu_cuda_data_dir=";

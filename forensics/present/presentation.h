@@ -44,6 +44,8 @@ const Finding& root_of(const Findings& findings, const Finding& finding);
 std::optional<JobVerdict> verdict_on(const Facts& facts, const Findings& findings,
                                      const PrintedPlan& plan);
 Lines verdict_lines(const JobVerdict& verdict, bool offers_more = true);
+// Returns text such as "3 errors; gpu-unsupported led to launch-failed, job-failed".
+std::string tally_and_effects(const Findings& findings);
 // Returns a line for each finding that the verdict does not tell, with its consequences folded in.
 Lines other_lines(const Presentation& all);
 

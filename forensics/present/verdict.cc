@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/text.h"
+#include "forensics/present/closing_line.h"
 #include "forensics/present/message.h"
 #include "forensics/present/presentation.h"
 
@@ -143,6 +144,13 @@ Lines verdict_lines(const JobVerdict& verdict, bool offers_more) {
   return lines;
 }
 
+std::string tally_and_effects(const Findings& findings) {
+  const Finding* const main = main_finding(findings);
+  const std::string effects = main ? effects_of(findings, *main) : "";
+  return tally_of(findings) +
+         (effects.empty() ? "" : fmt::format("; {} led to {}", name_of(main->id), effects));
+}
+
 Lines other_lines(const Presentation& all) {
   const Finding* const main = all.verdict ? main_finding(all.findings) : nullptr;
   // Many findings of one kind must not crowd out another kind.
@@ -157,8 +165,6 @@ Lines other_lines(const Presentation& all) {
   ranked.resize(ranked.size() - left_out);
   std::ranges::sort(ranked, {}, [](const auto& one) { return one.second; });
   Lines lines;
-  if (const std::string effects = main ? effects_of(all.findings, *main) : ""; !effects.empty())
-    lines.emplace_back(fmt::format("{} led to {}", name_of(main->id), effects));
   for (const auto& [rank, finding] : ranked) {
     std::string text = hedged(finding->summary, finding->confidence);
     if (const std::string effects = effects_of(all.findings, *finding); !effects.empty())

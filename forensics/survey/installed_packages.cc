@@ -44,7 +44,8 @@ Packages packages_beside(const Framework& framework, Variables variables) {
     folders.clear();  // The program embeds Python, or uses the framework without it.
   }
   folders.push_back(framework.site_packages());
-  Packages packages = read_packages(folders, framework.environment);
+  Packages packages =
+      read_packages(folders, framework, value_in(variables, "PYTHONPATH").value_or(""));
   keep_most_telling(packages);
   return packages;
 }

@@ -41,6 +41,8 @@ void describe_machine_and_user(Variables environment, Process& process) {
       value_in(environment, "USER").value_or(value_in(environment, "LOGNAME").value_or(""));
   process.home = value_in(environment, "HOME").value_or("");
   process.working_folder = working_folder();
+  if (const auto first = value_in(environment, "PWD"))
+    process.may_have_moved = real_path(std::string(*first)) != process.working_folder;
   process.glibc = glibc_version();
   process.kernel_module = kernel_module_version();
   process.lacks_avx = !processor_has_avx();

@@ -163,8 +163,12 @@ bool is_framework_package(std::string_view name) {
                              [&](const auto& row) { return is_part_of(row.name, name); });
 }
 
-Packages read_packages(const std::vector<std::string>& folders,
-                       const PythonEnvironment& environment) {
+Packages read_packages(const std::vector<std::string>& folders, const Framework& framework,
+                       std::string_view python_path) {
+  const PythonEnvironment& environment = framework.environment;
+  std::set<std::string> foreign;
+  for (const std::string& folder : split(python_path, ":")) foreign.insert(real_path(folder));
+  foreign.erase(real_path(framework.site_packages()));
   Packages packages;
   std::set<std::string> names;
   for (const std::string& folder : folders) {
@@ -173,6 +177,7 @@ Packages read_packages(const std::vector<std::string>& folders,
                       std::back_inserter(packages.shared_files));
     for (const Distribution& distribution : distributions) {
       Package package = read_package(folder, distribution, environment.python);
+      package.is_on_python_path = foreign.contains(real_path(folder));
       const bool matters = !package.requirements.empty() || package.cuda.known() ||
                            is_close_to_framework(package.name);
       if (matters && names.insert(package.name).second)

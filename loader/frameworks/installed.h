@@ -16,7 +16,8 @@ struct Package {
   PackageVersion version;
   std::vector<Requirement> requirements = {};  // Those that apply here.
   bool is_from_conda = false;
-  Version cuda = {};  // The CUDA that an add-on was built for.
+  Version cuda = {};               // The CUDA that an add-on was built for.
+  bool is_on_python_path = false;  // It then hides whatever pip installs into the environment.
 };
 
 // A library that two wheels list as their own.
@@ -53,8 +54,8 @@ bool is_close_to_framework(std::string_view name);
 
 // Leaves out the packages and requirements that have no bearing on a framework. As in Python, a
 // package in an earlier folder hides one in a later folder.
-Packages read_packages(const std::vector<std::string>& folders,
-                       const PythonEnvironment& environment);
+Packages read_packages(const std::vector<std::string>& folders, const Framework& framework,
+                       std::string_view python_path);
 
 // Returns the name of the package that installed the file, or an empty string.
 std::string owner_of(const std::string& site_packages, const std::string& path);

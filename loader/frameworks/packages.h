@@ -23,6 +23,11 @@ struct PythonEnvironment {
   std::string prefix;  // Empty unless this is a conda environment or a virtual environment.
   bool is_conda = false;
   Version python;
+
+  // Needs a prefix.
+  std::string site_packages() const {
+    return prefix + "/lib/python" + python.text() + "/site-packages";
+  }
 };
 
 PythonEnvironment environment_of(const std::string& site_packages);

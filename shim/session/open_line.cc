@@ -48,12 +48,14 @@ bool take_open_line(int file) {
   struct stat own {};
   if (fstat(file, &own) != 0) return false;
   if (S_ISREG(own.st_mode)) return own.st_size > 0 && ends_inside_a_line(file, own.st_size);
+  // What goes into a pipe often reaches the same terminal, through a program such as tee.
+  const bool is_terminal = isatty(file) != 0;
   int64_t latest = 0;
   for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
     struct stat other {};
-    if (latest_writes[stream] == 0 || fstat(stream, &other) != 0 || other.st_dev != own.st_dev ||
-        other.st_ino != own.st_ino)
-      continue;
+    if (latest_writes[stream] == 0 || fstat(stream, &other) != 0) continue;
+    const bool is_same = other.st_dev == own.st_dev && other.st_ino == own.st_ino;
+    if (!is_same && !(is_terminal && S_ISFIFO(other.st_mode))) continue;
     const int64_t number = latest_writes[stream].exchange(0);
     if (std::abs(number) > std::abs(latest)) latest = number;
   }

@@ -171,9 +171,11 @@ TEST_F(Command, ExplainKnowsEveryIdAndIsTheManualsPage) {
   for (const std::string_view id : names(Id{})) {
     const Outcome outcome = tfguard({"explain", std::string(id)});
     EXPECT_THAT(outcome.out, StartsWith(std::string(id) + "\n\n"));
-    EXPECT_THAT(outcome.out, Not(testing::ContainsRegex("## |`|]\\("))) << id;
+    EXPECT_THAT(outcome.out, Not(testing::ContainsRegex("## |`|]\\(|\\|-"))) << id;
     EXPECT_THAT(manual, HasSubstr(outcome.out));
   }
+  EXPECT_THAT(manual, HasSubstr("  - GPU code in the file: Only PTX that the driver can compile\n  "
+                                "  Finding: gpu-jit\n"));
   EXPECT_EQ(tfguard({"explain", " GPU_JIT"}).out, tfguard({"explain", "gpu-jit"}).out);
   EXPECT_THAT(tfguard({"explain", "gpu"}).err, HasSubstr("The findings are cpu-unsupported, "));
 }

@@ -37,8 +37,13 @@ TEST_F(Verdict, ALongLogEndsAndTheReportBeginsWithTheSameLines) {
 
 TEST_F(Verdict, ATypoGetsTwoLinesSoThatPythonsErrorStaysInView) {
   const Words job = script("import standin\nstandin.Graph()\nprnit(1)");
-  for (const std::string& log : {run(job).err, tfguard({"run", job[0], job[1]}).err})
-    EXPECT_THAT(lines_of(log.substr(log.find("\nNameError"))), SizeIs(3)) << log;
+  Words logs = {run(job).err};
+  for (const char* option : {"--log=info", "--log=error", "--log=off", "--log-file=log"})
+    logs.push_back(tfguard({"run", option, job[0], job[1]}).err);
+  for (const std::string& log : logs) {
+    EXPECT_THAT(lines_of(log.substr(log.find("\nNameError"))), SizeIs(testing::Le(3))) << log;
+    EXPECT_THAT(log, testing::ContainsRegex("error job-failed: the job raised NameError[^\n]*\n$"));
+  }
 }
 
 TEST_F(Verdict, AHealthyJobAddsOneLineToItsLibrariesAndIsOfferedNoFix) {
@@ -83,6 +88,22 @@ TEST_F(Verdict, AFolderThatAlsoHoldsAnOldDriverIsReachedByLinks) {
   expect_fix_to_cure("cudnn-mismatch", job);
 }
 
+TEST_F(Verdict, ThePageShowsNoLineOfANamesakeInAnotherFolder) {
+  env["PWD"] = path("");
+  write("sub/model.py", "wrong_file = 1");
+  write("model.py", "right_file = 1");
+  for (const std::string folder : {".", "sub"}) {
+    run(script("import os; os.chdir('" + folder + R"(')
+import standin; standin.Gpu()
+exec(compile('1 / 0', 'model.py', 'exec'))
+)"));
+    tfguard({"report", "--html", "page.html"});
+    const std::string page = *read_file(path("page.html"));
+    EXPECT_EQ(count_of("right_file", page), folder == "." ? 1 : 0);
+    EXPECT_EQ(count_of("wrong_file", page), 0);
+  }
+}
+
 TEST(Messages, TheGistIsTheErrorItself) {
   const std::pair<const char*, const char*> cases[] = {
       {"2 root error(s) found.\n  (0) Internal: Blas GEMM failed\n\t [[node a]]\n0 successful",
@@ -100,6 +121,24 @@ TEST(Messages, TheGistIsTheErrorItself) {
        "Original error was: libblas.so: no such file"},
       {"CUDA error: out of memory\nCUDA kernel errors might be reported later",
        "CUDA error: out of memory"},
+      {"Caught ValueError in DataLoader worker process 0.\nOriginal Traceback (most recent call "
+       "last):\n"
+       "  File \"a.py\", line 5, in get\n    {}['k']\nKeyError: 'k'\n\nDuring handling of that:\n\n"
+       "Traceback (most recent call last):\n  File \"a.py\", line 6, in get\nValueError: bad "
+       "sample\n",
+       "ValueError: bad sample"},
+      {"INTERNAL: CpuCallback error: Traceback (most recent call last):\n  File \"a.py\", line 3, "
+       "in f\n"
+       "ValueError: bad batch",
+       "ValueError: bad batch"},
+      {"The following operation failed in the TorchScript interpreter.\nTraceback of TorchScript "
+       "(most recent call last):\n  File \"a.py\", line 3, in f\n@torch.jit.script\ndef f(a): "
+       "return a @ a\n"
+       "RuntimeError: shapes differ\n",
+       "RuntimeError: shapes differ"},
+      {"Error(s) in loading state_dict for Linear:\n\tsize mismatch for weight",
+       "Error(s) in loading state_dict for Linear: size mismatch for weight"},
+      {"\n==========\ntrain.py FAILED\n----------\nFailures:", "train.py FAILED"},
       {"Graph execution error:", "Graph execution error:"},
       {"", ""}};
   for (const auto& [message, gist] : cases) EXPECT_EQ(gist_of(message), gist);

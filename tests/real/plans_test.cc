@@ -43,7 +43,7 @@ class AppliedPlans : public RealTest {
       lines += "{ " + step + "; } >&2\n";
     for (const std::string& entry : split(shell(lines + "env"), "\n")) {
       const std::string name = entry.substr(0, entry.find('='));
-      if (name == "PATH" || name.starts_with("LD_") || name.starts_with("XLA_") ||
+      if (name.ends_with("PATH") || name.starts_with("LD_") || name.starts_with("XLA_") ||
           name.starts_with("CUDA_"))
         env[name] = entry.substr(name.size() + 1);
     }
@@ -86,6 +86,14 @@ TEST_F(AppliedPlans, AProtobufThatIsTooNew) {
   shell("$1 -m pip install --no-deps protobuf==4.24.4", python);
   env["LD_LIBRARY_PATH"] = sim_path({"driver-12.4", "cuda-10.0", "cudnn-7.6.5"});
   EXPECT_EQ(tfguard({"doctor", python}).status, 1);
+  expect_plan_to_cure(task(python, "matmul"), "package-conflict", "right");
+}
+
+TEST_F(AppliedPlans, AProtobufThatAClustersModulePutsOnPythonPath) {
+  const std::string python = venv_like("tf-1.15.5");
+  shell("$1 -m pip install --no-deps --target module protobuf==4.24.4", python);
+  env["PYTHONPATH"] = path("module");
+  env["LD_LIBRARY_PATH"] = sim_path({"driver-12.4", "cuda-10.0", "cudnn-7.6.5"});
   expect_plan_to_cure(task(python, "matmul"), "package-conflict", "right");
 }
 

@@ -221,6 +221,17 @@ TEST_F(Causes, TheLogTakesBackAFixThatThePlanHasDropped) {
                            HasSubstr("the plan has changed for cudnn-mismatch. Do not use its")));
 }
 
+TEST_F(Causes, APlanAfterAFailedImportCoversThePinsThatTheJobHasNotMetYet) {
+  use_release(kTensorFlow, "1.15.5", "10.0", "7.6.0", "3.7");
+  facts.driver = {};
+  facts.add(Packages{{{"tensorflow", "1.15.5"}, {"protobuf", "4.24.4"}, {"keras", "2.11.0"}}, {}});
+  facts.packages->installed[1].is_on_python_path = true;
+  raise("TypeError", "Descriptors cannot not be created directly.", {"tensorflow", "keras"});
+  EXPECT_THAT(steps(),
+              ElementsAre(StartsWith("export PYTHONPATH=/env/lib/python3.7/site-packages$"),
+                          HasSubstr("'protobuf<3.21'"), HasSubstr("'keras<2.4'")));
+}
+
 TEST_F(Causes, PyTorchOnBlackwellGetsTheNearestBuildForIt) {
   use_release(kPyTorch, "2.5.1", "12.4", "9.1.0");
   use_gpu("RTX 5090", "12.0", "12.9");

@@ -89,10 +89,13 @@ std::optional<Severity> severity_of(const Facts& facts, const Pin& pin) {
       facts.exception && std::ranges::count(facts.exception->symptoms.phrases, pin.symptom) != 0;
   if (shows_symptom) return Severity::kError;
   if (is_excused(facts, pin)) return std::nullopt;
-  if (pin.breaks != Breaks::kImport)
-    return severity_for(
-        facts, died_in_an_import(facts) && facts.exception->imports.front() == pin.limit.name,
-        pin.breaks == Breaks::kMostJobs ? Severity::kWarning : Severity::kNote);
+  if (pin.breaks != Breaks::kImport) {
+    if (died_in_an_import(facts) && facts.exception->imports.front() == pin.limit.name)
+      return Severity::kError;
+    // A job that has died this early could not show whether it works with the package.
+    if (!facts.prediction && !died_importing_framework(facts)) return std::nullopt;
+    return pin.breaks == Breaks::kMostJobs ? Severity::kWarning : Severity::kNote;
+  }
   // If the import failed earlier for another reason, this is the next thing that it would meet.
   const bool stops_import = died_of(facts, Topic::kPackages) || died_of(facts, Topic::kLoading) ||
                             died_importing_framework(facts);
