@@ -108,6 +108,23 @@ std::string read_log(const std::string& path) {
   return text;
 }
 
+// Returns the last error or warning that tfguard has logged, which is its verdict if the job ended.
+Lines last_verdict_in(const std::string& log) {
+  static const std::regex kLine(
+      R"(\[tfguard\] (?:rank \d+: )?(?:((?:error|warning) [a-z-]+: )|(  ))?)");
+  Lines lines;
+  bool is_inside = false;
+  for (const std::string& line : split(log, "\r\n")) {
+    std::smatch match;
+    if (!has_any(line, {"[tfguard] "}) || !std::regex_search(line, match, kLine)) continue;
+    if (match[1].matched) lines = {heading("tfguard watched this job, and said:")};
+    is_inside = match[1].matched || (is_inside && match[2].matched);
+    if (is_inside)
+      lines.emplace_back(match.str(1) + match.str(2) + match.suffix().str(), Line::Style::kCommand);
+  }
+  return lines;
+}
+
 bool names_a_file(const std::string& word) {
   return is_present(word) ||
          (!has_any(word, {" ", ":"}) &&
@@ -135,12 +152,15 @@ void explain(const std::string& typed) {
   if (is_log && !is_pipe(typed) && is_trace(typed))
     throw Refusal(typed + " is a trace. To read it, run: tfguard report " + shell_quoted(typed));
   const std::string text = is_log ? read_log(typed) : typed;
+  if (is_log && text.empty()) throw Refusal(typed + " is empty");
   const std::vector<KnownMessage> messages = known_messages_in(text);
-  if (messages.empty() && has_any(text, {"[tfguard] "}))
-    throw Refusal(
-        "tfguard knows no message in this text, but it watched this job. To see what it found, "
-        "run: "
-        "tfguard report");
+  // It knows more than any message, unless it only says that the job failed.
+  if (const Lines verdict = last_verdict_in(text);
+      !verdict.empty() && (messages.empty() || !verdict[1].text.starts_with("error job-failed")))
+    return show(verdict);
+  if (messages.empty() && is_log && text.find('\0') != std::string::npos)
+    throw Refusal("tfguard knows no message in " + typed +
+                  ". If it is an archive, unpack it first");
   if (messages.empty()) refuse_text(is_log ? "" : trimmed(text));
   show(explanation_of(messages));
 }

@@ -77,8 +77,8 @@ class ImportSimulator {
 
     detect_gpu(framework.cuda.known());
     for (const GpuCode& code : unlisted_gpu_code(facts_)) facts_.add(code);
-    facts_.add(
-        read_packages(package_folders, framework, value_in(variables_, "PYTHONPATH").value_or("")));
+    facts_.add(read_packages(package_folders, framework.environment,
+                             value_in(variables_, "PYTHONPATH").value_or("")));
     facts_.xla_tools = find_xla_tools(framework, variables_);
     if (facts_.xla_tools) facts_.xla_tools->ptxas_cuda = cuda_of_ptxas(facts_.xla_tools->ptxas);
     for (size_t i = 0; i < links_.size(); ++i) {

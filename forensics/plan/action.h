@@ -36,7 +36,7 @@ struct AddToPath {
 
 // Puts the environment's own packages before those on PYTHONPATH.
 struct PreferOwnPackages {
-  std::string site_packages;
+  PythonEnvironment environment;
 };
 
 struct PointXlaAt {

@@ -130,10 +130,7 @@ Remedy past_python_path(const Facts& facts, Remedy remedy) {
               std::ranges::count(install->requests, one.name, &Requirement::name) != 0);
     };
     if (!install || std::ranges::none_of(facts.packages->installed, hides_it)) continue;
-    const PythonEnvironment& target = install->environment;
-    remedy.actions.insert(action,
-                          PreferOwnPackages{target.prefix.empty() ? facts.framework->site_packages()
-                                                                  : target.site_packages()});
+    remedy.actions.insert(action, PreferOwnPackages{install->environment});
     break;
   }
   return remedy;

@@ -56,10 +56,17 @@ std::string title_of(const Release& release) {
                      row_of(release.framework).title, release.version.text(), release.cuda.text());
 }
 
-std::string pip_of(const PythonEnvironment& environment) {
-  const std::string& prefix = environment.prefix;
-  if (is_new(prefix)) return shell_path(prefix + "/bin/pip");
-  return (prefix.empty() ? "python" : shell_quoted(prefix + "/bin/python")) + " -m pip";
+// Outside an environment, another Python may come first on PATH.
+std::string python_of(const Facts& facts, const PythonEnvironment& environment) {
+  if (!environment.prefix.empty()) return shell_quoted(environment.prefix + "/bin/python");
+  const std::vector<std::string>& command = facts.process.command;
+  return !command.empty() && file_name(command[0]).starts_with("python") ? shell_quoted(command[0])
+                                                                         : "python";
+}
+
+std::string pip_of(const Facts& facts, const PythonEnvironment& environment) {
+  return is_new(environment.prefix) ? shell_path(environment.prefix + "/bin/pip")
+                                    : python_of(facts, environment) + " -m pip";
 }
 
 Fix command_for(const Facts& /*facts*/, const SetVariables& set) {
@@ -112,9 +119,15 @@ Fix command_for(const Facts& /*facts*/, const AddToPath& action) {
   return {prepending("PATH", shell_path(action.folder))};
 }
 
-Fix command_for(const Facts& /*facts*/, const PreferOwnPackages& action) {
-  return {prepending("PYTHONPATH", shell_path(action.site_packages)),
-          "Otherwise a package on PYTHONPATH hides the one that pip installs."};
+Fix command_for(const Facts& facts, const PreferOwnPackages& action) {
+  const PythonEnvironment& environment = action.environment;
+  const std::string folder =
+      environment.prefix.empty()
+          ? fmt::format("\"$({} -c 'import sysconfig; print(sysconfig.get_path(\"purelib\"))')\"",
+                        python_of(facts, environment))
+          : shell_path(environment.site_packages());
+  return {prepending("PYTHONPATH", folder),
+          "Without the change to PYTHONPATH, a package there hides the one that pip installs."};
 }
 
 Fix command_for(const Facts& facts, const PointXlaAt& action) {
@@ -181,7 +194,7 @@ Fix command_for(const Facts& facts, const PipInstall& install) {
   if (install.release)
     arguments.push_back(install.release->package + "==" + install.release->version.text());
   for (const Requirement& request : install.requests) arguments.push_back(request.text());
-  Fix fix{fmt::format("{} install{}{}{}{}{}{}{}{}", pip_of(install.environment),
+  Fix fix{fmt::format("{} install{}{}{}{}{}{}{}{}", pip_of(facts, install.environment),
                       upgrade ? " --upgrade" : "", prefer_binary ? " --prefer-binary" : "",
                       force ? " --force-reinstall" : "", no_deps ? " --no-deps" : "",
                       from_source ? " --no-cache-dir --no-build-isolation" : "",
@@ -194,8 +207,9 @@ Fix command_for(const Facts& facts, const PipInstall& install) {
   return fix;
 }
 
-Fix command_for(const Facts& /*facts*/, const PipUninstall& uninstall) {
-  return {pip_of(uninstall.environment) + " uninstall -y" + as_arguments(uninstall.packages)};
+Fix command_for(const Facts& facts, const PipUninstall& uninstall) {
+  return {pip_of(facts, uninstall.environment) + " uninstall -y" +
+          as_arguments(uninstall.packages)};
 }
 
 Fix command_for(const Facts& /*facts*/, const CondaInstall& install) {

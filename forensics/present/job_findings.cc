@@ -18,9 +18,12 @@ constexpr size_t kMaxThreadsShown = 8;
 void describe_exception(const Facts& facts, const UncaughtException& exception, Finding& finding) {
   const std::vector<std::string> lines = telling_lines(exception.message);
   const std::string gist = gist_of(exception.message);
-  finding.summary = fmt::format("the job raised {}{}{}{}", exception.type,
-                                exception.source ? " at " + line_of(facts, *exception.source) : "",
-                                gist.empty() ? "" : ": ", gist);
+  // A worker's traceback ends with the type that is then raised again.
+  const std::string type = exception.type + ": ";
+  finding.summary =
+      fmt::format("the job raised {}{}{}{}", exception.type,
+                  exception.source ? " at " + line_of(facts, *exception.source) : "",
+                  gist.empty() ? "" : ": ", gist.substr(gist.starts_with(type) ? type.size() : 0));
   const size_t first = !lines.empty() && lines.front() == gist ? 1 : 0;
   for (size_t i = first; i < std::min(lines.size(), first + kMessageLinesShown); ++i)
     finding.details.push_back({i == first ? "message" : "", lines[i]});

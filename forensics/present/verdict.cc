@@ -74,6 +74,7 @@ std::string effects_of(const Findings& findings, const Finding& cause) {
     if (&finding != &cause && &root_of(findings, finding) == &cause) ++counts[finding.id];
   }
   std::vector<std::string> effects;
+  effects.reserve(counts.size());
   for (const auto& [id, count] : counts)
     effects.push_back(
         fmt::format("{}{}", name_of(id), count > 1 ? fmt::format(" ({} times)", count) : ""));
@@ -86,7 +87,7 @@ void add_steps(const PrintedPlan& plan, const Finding& main, std::vector<Detail>
   for (const Fix& step : plan.steps) {
     const char* const label = step.kind == FixKind::kExperiment ? "next" : "fix";
     details.push_back({&step == plan.steps.data() ? label : "", step.text, true});
-    notes = trimmed(notes + " " + note_of(step));
+    notes = trimmed(fmt::format("{} {}", notes, note_of(step)));
     if (!notes.empty() && (step.kind == FixKind::kAdmin || &step == &plan.steps.back()))
       details.push_back({"", std::exchange(notes, {})});
   }
@@ -156,8 +157,14 @@ Lines other_lines(const Presentation& all) {
   // Many findings of one kind must not crowd out another kind.
   std::map<Id, size_t> seen;
   std::vector<std::pair<size_t, const Finding*>> ranked;
+  const auto is_alike = [&](const Finding& a, const Finding& b) {
+    return a.id == b.id && a.source && a.source == b.source && a.severity == b.severity &&
+           !a.cause && !b.cause;
+  };
   for (const Finding& finding : all.findings) {
-    if (&finding != main && &root_of(all.findings, finding) == &finding)
+    const auto is_it = [&](const auto& one) { return is_alike(*one.second, finding); };
+    if (&finding != main && &root_of(all.findings, finding) == &finding &&
+        std::ranges::none_of(ranked, is_it))
       ranked.emplace_back(seen[finding.id]++, &finding);
   }
   std::ranges::sort(ranked);
@@ -167,6 +174,15 @@ Lines other_lines(const Presentation& all) {
   Lines lines;
   for (const auto& [rank, finding] : ranked) {
     std::string text = hedged(finding->summary, finding->confidence);
+    const auto more =
+        std::ranges::count_if(all.findings, [&, first = finding](const Finding& other) {
+          return &other != first && is_alike(*first, other);
+        });
+    if (main && is_alike(*main, *finding)) {
+      text = fmt::format("{} more at the same line", more);
+    } else if (more != 0) {
+      text += fmt::format(". {} more at the same line", more);
+    }
     if (const std::string effects = effects_of(all.findings, *finding); !effects.empty())
       text += ". It led to " + effects;
     lines.push_back(headline(finding->severity, finding->id, text));

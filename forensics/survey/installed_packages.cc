@@ -45,7 +45,7 @@ Packages packages_beside(const Framework& framework, Variables variables) {
   }
   folders.push_back(framework.site_packages());
   Packages packages =
-      read_packages(folders, framework, value_in(variables, "PYTHONPATH").value_or(""));
+      read_packages(folders, framework.environment, value_in(variables, "PYTHONPATH").value_or(""));
   keep_most_telling(packages);
   return packages;
 }

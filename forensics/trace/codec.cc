@@ -82,12 +82,10 @@ void decode(const Parsed& json, T& value) {
     const auto known = names(value);
     const auto found = std::find(known.begin(), known.end(), json.get<std::string>());
     if (found != known.end()) value = static_cast<T>(found - known.begin());
-  } else if constexpr (std::is_same_v<T, std::string>) {
+  } else if constexpr (std::is_same_v<T, std::string> || std::is_same_v<T, PackageVersion>) {
     value = percent_decoded(json.get_ref<const std::string&>());
   } else if constexpr (std::is_same_v<T, Version>) {
     value = Version::parse(json.get<std::string>());
-  } else if constexpr (std::is_same_v<T, PackageVersion>) {
-    value = percent_decoded(json.get_ref<const std::string&>());
   } else if constexpr (std::is_same_v<T, Requirement>) {
     value = Requirement::parse(json.get<std::string>()).value_or(Requirement());
   } else if constexpr (kIs<T, std::optional>) {

@@ -163,12 +163,11 @@ bool is_framework_package(std::string_view name) {
                              [&](const auto& row) { return is_part_of(row.name, name); });
 }
 
-Packages read_packages(const std::vector<std::string>& folders, const Framework& framework,
-                       std::string_view python_path) {
-  const PythonEnvironment& environment = framework.environment;
+Packages read_packages(const std::vector<std::string>& folders,
+                       const PythonEnvironment& environment, std::string_view python_path) {
   std::set<std::string> foreign;
   for (const std::string& folder : split(python_path, ":")) foreign.insert(real_path(folder));
-  foreign.erase(real_path(framework.site_packages()));
+  foreign.erase(real_path(environment.site_packages()));
   Packages packages;
   std::set<std::string> names;
   for (const std::string& folder : folders) {

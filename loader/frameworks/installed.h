@@ -54,8 +54,8 @@ bool is_close_to_framework(std::string_view name);
 
 // Leaves out the packages and requirements that have no bearing on a framework. As in Python, a
 // package in an earlier folder hides one in a later folder.
-Packages read_packages(const std::vector<std::string>& folders, const Framework& framework,
-                       std::string_view python_path);
+Packages read_packages(const std::vector<std::string>& folders,
+                       const PythonEnvironment& environment, std::string_view python_path);
 
 // Returns the name of the package that installed the file, or an empty string.
 std::string owner_of(const std::string& site_packages, const std::string& path);

@@ -35,6 +35,28 @@ TEST_F(Verdict, ALongLogEndsAndTheReportBeginsWithTheSameLines) {
   EXPECT_EQ(this->report()["verdict"]["id"], "cudnn-mismatch");
 }
 
+TEST_F(Verdict, TheLayersOfOneLineShareALineOfTheReport) {
+  env["SIM_FAIL"] = "cublasGemmEx=13";
+  run(script(R"(
+import standin
+graph = standin.Graph()
+x = graph.gpu.filled(1)
+for head in range(8): graph.matmul(x, x, "head_%d" % head)
+graph.run()
+exit(1)
+)"));
+  EXPECT_THAT(tfguard({"report"}).out,
+              EndsWith("\nOther findings\n  error launch-failed: 7 more at the same line\n"));
+}
+
+TEST_F(Verdict, ExplainRepeatsTheOneThatALogHolds) {
+  use_old_cudnn();
+  const std::string log = log_of("import standin\nstandin.Graph()");
+  write("job.log", "NUMA node read from SysFS had negative value\n" + log + "done\n");
+  const Words lines = lines_of(tfguard({"explain", "job.log"}).out);
+  EXPECT_EQ(Words(lines.begin() + 1, lines.end()), verdict_in(log));
+}
+
 TEST_F(Verdict, ATypoGetsTwoLinesSoThatPythonsErrorStaysInView) {
   const Words job = script("import standin\nstandin.Graph()\nprnit(1)");
   Words logs = {run(job).err};

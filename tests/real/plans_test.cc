@@ -97,6 +97,15 @@ TEST_F(AppliedPlans, AProtobufThatAClustersModulePutsOnPythonPath) {
   expect_plan_to_cure(task(python, "matmul"), "package-conflict", "right");
 }
 
+TEST_F(AppliedPlans, AProtobufInTheModuleThatHasTensorFlowToo) {
+  const std::string python = venv_like("tf-1.15.5");
+  shell("$1 -m pip install --no-deps protobuf==4.24.4 && mv env/lib/python*/site-packages module",
+        python);
+  env["PYTHONPATH"] = path("module");
+  env["LD_LIBRARY_PATH"] = sim_path({"driver-12.4", "cuda-10.0", "cudnn-7.6.5"});
+  expect_plan_to_cure(task(python, "matmul"), "package-conflict", "right");
+}
+
 TEST_F(AppliedPlans, AMissingCuda) {
   const std::string python = stack("tf-1.14.0/bin/python");
   env["LD_LIBRARY_PATH"] = sim_path({"driver-12.4"});

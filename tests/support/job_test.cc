@@ -84,8 +84,9 @@ JobTest::JobTest() : folder_(real_path(testing::TempDir()) + "/tfguard-test-XXXX
           sim_path({"driver-12.4", "cuda-11.2", "cuda-10.0", "cudnn-8.2.1", "cudnn-7.6.5"})}};
 }
 
+void JobTest::TearDown() { expect_redaction_to_keep_findings(); }
+
 JobTest::~JobTest() {
-  expect_redaction_to_keep_findings();
   std::error_code ignored;
   std::filesystem::remove_all(folder_, ignored);
 }

@@ -55,6 +55,7 @@ class JobTest : public testing::Test {
  protected:
   JobTest();
   ~JobTest() override;
+  void TearDown() override;
 
   // Within this test's own folder, which is also the jobs' working directory and home.
   std::string path(const std::string& relative) const { return folder_ + "/" + relative; }

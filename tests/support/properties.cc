@@ -108,7 +108,7 @@ void JobTest::expect_plan_to_work(const Json& plan, const Words& command) const 
 }
 
 Outcome JobTest::run(const Words& command) const {
-  const Outcome outcome = start(command)->wait();
+  Outcome outcome = start(command)->wait();
   const Json all = processes_in(path("traces"));
   if (outcome.status == 0) std::ranges::for_each(complaints_in(all), expect_to_be_meant);
   if (all.size() != 1) return outcome;
