@@ -55,35 +55,49 @@ Lines plain_lines(std::string_view markdown) {
   return lines;
 }
 
-Lines section_on(Id id) {
-  const std::string_view rest = kManual.substr(kManual.find(fmt::format("## {}\n", name_of(id))));
+Lines section_on(std::string_view id) {
+  const std::string_view rest = kManual.substr(kManual.find(fmt::format("## {}\n", id)));
   return plain_lines(rest.substr(0, rest.find("\n## ")));
 }
 
-std::string first_sentence_on(Id id) {
+std::string first_sentence_on(std::string_view id) {
   const std::string text = section_on(id).at(2).text + " ";
   const size_t end = text.find(". ");
   return end == std::string::npos ? trimmed(text) : text.substr(0, end + 1);
 }
 
+Line cure_line(const Cause& cause) {
+  if (cause.cure == Cause::Cure::kInstall)
+    return {std::string(cause.line), Line::Style::kPlain, "    needs: "};
+  return {fmt::format("{}{}", cause.cure == Cause::Cure::kVariable ? "export " : "", cause.line),
+          Line::Style::kCommand,
+          cause.cure == Cause::Cure::kExperiment ? "    next: " : "    fix: "};
+}
+
 Lines explanation_of(const std::vector<KnownMessage>& messages) {
   Lines lines;
-  std::vector<Id> explained;
+  std::vector<std::string> explained;
   for (const KnownMessage& message : messages) {
     append(lines, {heading(message.text), detail_line({"meaning", message.meaning})});
-    for (const Id id : message.causes) {
-      const bool is_new = std::ranges::count(explained, id) == 0;
-      lines.emplace_back(
-          fmt::format("{}. {}", name_of(id), is_new ? first_sentence_on(id) : "See above."),
-          Line::Style::kPlain, message.causes.size() == 1 ? "  cause: " : "  possible cause: ");
-      if (is_new) explained.push_back(id);
+    for (const std::string& key : message.causes) {
+      const char* const label = message.causes.size() == 1 ? "  cause: " : "  possible cause: ";
+      if (const Cause* cause = cause_named(key)) {
+        lines.emplace_back(trimmed(fmt::format("{}. {}", cause->statement, cause->note)),
+                           Line::Style::kPlain, label);
+        if (!cause->line.empty()) lines.push_back(cure_line(*cause));
+        continue;
+      }
+      const bool is_new = std::ranges::count(explained, key) == 0;
+      lines.emplace_back(fmt::format("{}. {}", key, is_new ? first_sentence_on(key) : "See above."),
+                         Line::Style::kPlain, label);
+      if (is_new) explained.push_back(key);
     }
     lines.emplace_back();
   }
+  if (!messages.front().causes.empty())
+    lines.emplace_back("To find the cause and get a plan, run: tfguard run python train.py");
   if (!explained.empty())
-    append(lines, {"To find the cause and get a plan, run: tfguard run python train.py",
-                   fmt::format("To read more about a cause, run: tfguard explain {}",
-                               name_of(explained.front()))});
+    lines.emplace_back("To read more about a cause, run: tfguard explain " + explained.front());
   return lines;
 }
 
@@ -147,7 +161,7 @@ bool names_a_file(const std::string& word) {
 void explain(const std::string& typed) {
   constexpr auto kIds = names(Id{});
   const auto* const id = std::ranges::find(kIds, letters_and_digits(typed), letters_and_digits);
-  if (id != kIds.end()) return show(section_on(static_cast<Id>(id - kIds.begin())));
+  if (id != kIds.end()) return show(section_on(*id));
   const bool is_log = typed == "-" || names_a_file(typed);
   if (is_log && !is_pipe(typed) && is_trace(typed))
     throw Refusal(typed + " is a trace. To read it, run: tfguard report " + shell_quoted(typed));

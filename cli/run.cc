@@ -16,6 +16,7 @@
 #include "cli/arguments.h"
 #include "cli/child.h"
 #include "cli/commands.h"
+#include "cli/doctor/post_mortem.h"
 #include "cli/fixer.h"
 #include "cli/stall_watch.h"
 #include "cli/terminal.h"
@@ -144,7 +145,12 @@ void finish_traces(const std::vector<std::string>& paths, const ChildEnd& child)
       const Process& process = trace.facts.process;
       exit.is_own = has_our_pids(process) && process.pid == child.pid;
       // A process that outlives the command, perhaps on another host, is still writing.
-      if (trace.is_closed || presence_of(trace) == Presence::kGone) add_to_trace(path, exit);
+      if (trace.is_closed || presence_of(trace) == Presence::kGone) {
+        add_to_trace(path, exit);
+        if (exit.status != 0 && has_our_pids(process)) {
+          for (const Fact& fact : post_mortem(read_trace(path).facts)) add_to_trace(path, fact);
+        }
+      }
       if (trace.facts.activity.has_exited_well && !exit.is_own) {
         ended_well = path;
       } else {
@@ -171,6 +177,7 @@ bool has_log_said_it(const std::vector<std::string>& paths, const ShownProcesses
     const std::optional<Termination>& own = facts.activity.termination;
     const std::optional<Failure> failure = end_of(facts).failure;
     const bool is_logged = facts.ending && process.trace.gaps.empty() &&
+                           !facts.driver.is_from_doctor &&
                            (!failure || (own && own->status == failure->status));
     // Other processes have written since, or a script has sent the log elsewhere.
     const bool is_last_word = paths.size() == 1 && facts.exit && facts.exit->is_own;

@@ -1,7 +1,7 @@
 add_part(facts facts USES loader kernels)
 add_part(knowledge knowledge USES facts)
 add_part(settings . USES knowledge)
-add_part(survey survey USES facts cuda_headers)
+add_part(survey survey USES knowledge cuda_headers)
 find_path(ZSTD_INCLUDE_DIR zstd.h REQUIRED)
 add_part(trace trace USES knowledge nlohmann_json::nlohmann_json ${ZSTD_ARCHIVE})
 target_include_directories(trace SYSTEM PRIVATE ${ZSTD_INCLUDE_DIR})

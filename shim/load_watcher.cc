@@ -10,6 +10,7 @@
 #include "shim/guard/guard.h"
 #include "shim/interpose/loader_events.h"
 #include "shim/job_end.h"
+#include "shim/loads/frameworks.h"
 #include "shim/session/job_environment.h"
 #include "shim/session/open_line.h"
 #include "shim/session/this_process.h"
@@ -176,7 +177,7 @@ void LoadWatcher::note_new_objects() {
   const auto framework = std::find_if(entries.rbegin(), entries.rend(), [](const auto& entry) {
     return entry.is_new && is_framework_library(entry.loader_name);
   });
-  if (framework != entries.rend()) needs_review = log_.note_framework(framework->object.path);
+  if (framework != entries.rend()) needs_review = note_framework(session_, framework->object.path);
   for (const ObjectList::Entry& entry : entries) {
     if (!entry.is_new) continue;
     note_code_file(session_, entry.extent, entry.load_address, entry.object.path);

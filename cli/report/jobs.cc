@@ -93,7 +93,10 @@ const Job::Cause* Job::cause() const {
 JobState Job::state() const {
   if (is_running)
     return stall && last_work_unix_ns <= stalled_unix_ns ? JobState::kStalled : JobState::kRunning;
-  return has_trouble() ? JobState::kFailed : has_lost_process ? JobState::kUnknown : JobState::kOk;
+  if (has_trouble()) return JobState::kFailed;
+  return is_interrupted     ? JobState::kStopped
+         : has_lost_process ? JobState::kUnknown
+                            : JobState::kOk;
 }
 
 size_t Job::rank_count() const { return distinct(ranks).size(); }
@@ -194,6 +197,7 @@ size_t Jobs::add(const Sighting& sighting) {
          sighting.launches,
          sighting.has_ended_by_itself() ? sighting.last_seen_unix_ns() : INT64_MAX});
   for (const Headline& finding : sighting.findings) {
+    job.is_interrupted |= finding.id == Id::kJobFailed && finding.subject == "interrupted";
     if (finding.severity != Severity::kError) continue;
     // A stalled job that is then killed has not failed for another reason.
     const bool is_stall =

@@ -11,9 +11,9 @@
 
 namespace tfguard {
 
-enum class JobState { kStalled, kFailed, kRunning, kUnknown, kOk };
+enum class JobState { kStalled, kFailed, kRunning, kUnknown, kStopped, kOk };
 constexpr auto names(JobState /*tag*/) {
-  return words("stalled", "failed", "running", "unknown", "ok");
+  return words("stalled", "failed", "running", "unknown", "stopped", "ok");
 }
 
 struct Job {
@@ -51,6 +51,7 @@ struct Job {
   int64_t stalled_start_unix_ns = INT64_MAX;  // When the first of the stalled processes began.
   bool is_running = false;
   bool has_lost_process = false;
+  bool is_interrupted = false;
 
   std::string name() const;
   JobState state() const;

@@ -140,9 +140,10 @@ Json job_json(const Job& job) {
           {"user", job.user},
           {"pid", job.pid},
           {"start_time", iso_time(job.start_unix_ns)},
-          {"end_time", state == JobState::kOk || state == JobState::kFailed
-                           ? Json(iso_time(job.end_unix_ns))
-                           : Json()},
+          {"end_time",
+           state == JobState::kOk || state == JobState::kFailed || state == JobState::kStopped
+               ? Json(iso_time(job.end_unix_ns))
+               : Json()},
           {"state", name_of(state)},
           {"processes", job.processes},
           {"ranks", job.rank_count()},

@@ -18,8 +18,9 @@ struct Symptoms {
   // The words of a failed import or load, normalised like package names. The installed packages
   // are read later, so it is not yet known which words name one. No output may show these.
   std::vector<std::string> names = {};
+  std::vector<std::string> known = {};  // The keys of its rows in the table of symptoms.
 };
-TFGUARD_FIELDS(Symptoms, lacks_file, phrases, names)
+TFGUARD_FIELDS(Symptoms, lacks_file, phrases, names, known)
 
 // The last exception that Python printed because nothing caught it.
 struct UncaughtException {

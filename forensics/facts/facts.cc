@@ -70,6 +70,10 @@ bool Facts::has_open_questions() const {
 }
 
 void Facts::settle() {
+  // An interactive Python has shown it, and gone on.
+  if (activity.termination && activity.termination->status == 0 &&
+      !(exit && exit->is_own && exit->status != 0))
+    exception.reset();
   for (ExpectedFailure& failure : std::exchange(expected_failures, {})) {
     if (!is_still_requested(library(failure.library))) continue;
     Library failed = *library(failure.library);
@@ -108,6 +112,10 @@ const UnmetDependencies* Facts::unmet_dependencies_of(const std::string& failed_
   return first_that(unmet_dependencies, [&](const UnmetDependencies& unmet) {
     return unmet.failed_file == failed_file;
   });
+}
+
+bool Facts::has_used_gpu() const {
+  return gpu_use || !used_devices.empty() || activity.has_computed();
 }
 
 const Framework* Facts::tensorflow() const {

@@ -2,10 +2,12 @@
 // findings in the running job and from its trace on another machine.
 #pragma once
 
+#include <set>
 #include <variant>
 
 #include "forensics/facts/activity.h"
 #include "forensics/facts/observations.h"
+#include "forensics/facts/surroundings.h"
 
 namespace tfguard {
 
@@ -31,6 +33,7 @@ using One = T;
 #define TFGUARD_FACT_KINDS(X) \
   X(Process,           "process",       One,           process,            kForgotten, kEssential) \
   X(Framework,         "framework",     std::optional, framework,          kInherited, kEssential) \
+  X(OtherFramework,    "other",         std::vector,   other_frameworks,   kInherited, kContext)   \
   X(Library,           "library",       std::vector,   libraries,          kInherited, kContext)   \
   X(LibraryFolder,     "folder",        std::vector,   folders,            kInherited, kContext)   \
   X(UnmetDependencies, "shortage",      std::vector,   unmet_dependencies, kInherited, kError)     \
@@ -39,6 +42,7 @@ using One = T;
   X(XlaTools,          "xla_tools",     std::optional, xla_tools,          kInherited, kContext)   \
   X(Driver,            "driver",        One,           driver,             kInherited, kEssential) \
   X(UsedDevice,        "used_device",   std::vector,   used_devices,       kForgotten, kContext)   \
+  X(GpuUse,            "gpu_use",       std::optional, gpu_use,            kForgotten, kEssential) \
   X(GpuCode,           "gpu_code",      std::vector,   gpu_code,           kInherited, kContext)   \
   X(StartFailure,      "start_failure", std::vector,   start_failures,     kForgotten, kError)     \
   X(FailedCall,        "failed_call",   std::vector,   failed_calls,       kForgotten, kError)     \
@@ -49,6 +53,7 @@ using One = T;
   X(OpenNans,          "open_nans",     std::optional, open_nans,          kForgotten, kError)     \
   X(NearbyCalls,       "nearby_calls",  std::vector,   nearby_calls,       kForgotten, kProbe)     \
   X(UncaughtException, "exception",     std::optional, exception,          kForgotten, kEssential) \
+  X(Surroundings,      "surroundings",  std::optional, surroundings,       kForgotten, kEssential) \
   X(SavedCall,         "saved_call",    std::vector,   saved_calls,        kForgotten, kEssential) \
   X(Obstacle,          "obstacle",      std::vector,   obstacles,          kForgotten, kError)     \
   X(Announcement,      "announcement",  std::vector,   announcements,      kForgotten, kNote)      \
@@ -94,6 +99,9 @@ struct Facts {
 #undef TFGUARD_MEMBER
   Activity activity;
   std::optional<Prediction> prediction;
+  // Set while a plan is tried. There is no outcome then, so this has the ids and subjects of the
+  // problems that the real one excused.
+  std::optional<std::set<std::pair<std::string, std::string>>> excused;
 
   void add(Fact fact);
   // Returns whether an end of the process would decide something: an open NaN or an open request.
@@ -116,6 +124,7 @@ struct Facts {
   const UnmetDependencies* unmet_dependencies_of(const std::string& failed_file) const;
   // Returns null unless the framework is TensorFlow.
   const Framework* tensorflow() const;
+  bool has_used_gpu() const;
   // Returns the framework's name, such as "TensorFlow", or else "the job".
   std::string_view who() const;
   // Returns an empty string if the variable was not set.

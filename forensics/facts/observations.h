@@ -201,8 +201,9 @@ TFGUARD_FIELDS(Device, name, compute_capability, uuid, pci, total_bytes, is_excl
 struct Driver {
   Version cuda;  // The newest CUDA version that the driver supports.
   std::vector<Device> devices;
+  bool is_from_doctor = false;  // The job died before it started the driver, so `run` asked.
 };
-TFGUARD_FIELDS(Driver, cuda, devices)
+TFGUARD_FIELDS(Driver, cuda, devices, is_from_doctor)
 
 // A job often sees more GPUs than it computes on.
 struct UsedDevice {

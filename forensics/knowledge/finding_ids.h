@@ -38,6 +38,9 @@ namespace tfguard {
   X(kGpuFault, "gpu-fault", kCausesOfFault) \
   X(kGpuMemory, "gpu-memory", kNoCauses) \
   X(kKnownDefect, "known-defect", kNoCauses) \
+  X(kCodeOutdated, "code-outdated", kNoCauses) \
+  X(kToolMissing, "tool-missing", kNoCauses) \
+  X(kMachineLimit, "machine-limit", kNoCauses) \
   X(kLaunchFailed, "launch-failed", kCausesOfFailedCall) \
   X(kCallFailed, "call-failed", kCausesOfFailedCall) \
   X(kWrongResult, "wrong-result", kCausesOfBadOutput) \

@@ -12,12 +12,14 @@ enum class Purpose {
   kCleanUp,     // Its failure does not affect the job's results.
   kHiddenWork,  // It is named like one of those, but copies data or can start a context.
   kAutotuning,  // Callers try algorithms until it accepts one.
+  kTry,         // If it is refused, callers go on in another way.
   kSetting,
   kAllocation,
   kHostMemory,
   kContext,       // It starts one.
   kLibraryStart,  // It may have to load the library's kernels.
   kLoadingCode,
+  kWork,  // It computes or copies something.
   kLaunch,
   kGraphLaunch,
   kCollective,

@@ -6,156 +6,142 @@
 #include "base/text.h"
 #include "forensics/knowledge/pins.h"
 #include "forensics/knowledge/status.h"
+#include "forensics/knowledge/symptom_table.h"
 
 namespace tfguard {
 namespace {
 
 using enum Id;
 
-struct Symptom {
-  std::string_view wordings;  // Separated by "|". In one of them, "..." stands for any text.
-  std::string_view meaning;
-  std::vector<Id> causes;
-  // Set if this decides what an exception is about. The first such row wins.
-  std::optional<Topic> topic = {};
-};
-
-// clang-format off
-std::vector<Symptom> symptom_table() { return {
-  {"Illegal instruction (core dumped)|compiled to use AVX instructions|built using AVX instructions",
-   "The build uses instructions that this processor lacks.", {kCpuUnsupported}},
-  {"Descriptors cannot not be created directly|Descriptors cannot be created directly|Protobuf Gencode|cannot import name 'builder' from 'google.protobuf",
-   "The installed protobuf does not fit the framework.", {kPackageConflict}, Topic::kPackages},
-  {"_ARRAY_API not found|compiled using NumPy 1.x|Numpy is not available|numpy.dtype size changed|multiarray failed to import|"
-   "module 'numpy' has no attribute|was removed in the NumPy|Cannot convert a symbolic Tensor...numpy",
-   "The installed NumPy does not fit the framework, or one of its add-ons.", {kPackageConflict}, Topic::kPackages},
-  {"operator torchvision::|compiled with different CUDA|jaxlib version...incompatible|jaxlib is version|Keras requires TensorFlow|"
-   "Another metric with the same name|module 'ml_dtypes' has no|'str' object has no attribute 'decode'",
-   "Two packages that must be of matching releases are not.", {kPackageConflict}, Topic::kPackages},
-  {"GLIBCXX_...not found|CXXABI_...not found", "The C++ runtime that was loaded is too old.", {kLibstdcxxTooOld}, Topic::kLoading},
-  {"GLIBC_2...not found", "The machine's C library is too old for this build.", {kGlibcTooOld}, Topic::kLoading},
-  {"Loaded runtime CuDNN library|cuDNN version incompatibility|Outdated cuDNN installation",
-   "The cuDNN that was loaded is not a version that the framework accepts.", {kCudnnMismatch}},
-  {"libcuda.so.1: cannot open|Found no NVIDIA driver|kernel driver does not appear to be running",
-   "NVIDIA's driver is not visible to the job.", {kDriverMissing, kLibraryOffPath}},
-  {"driver is a stub library", "The job loaded a libcuda.so.1 that is only for linking.", {kDriverStub}},
-  {"Driver/library version mismatch|does not match DSO version|unsupported display driver|forward compatibility was attempted",
-   "The driver's library and its kernel module are of different versions.", {kDriverMismatch}},
-  {"driver version is insufficient|driver on your system is too old",
-   "The job found no driver that is new enough. CUDA says this too if it finds no driver at all.", {kDriverTooOld, kDriverMissing, kDriverStub}},
-  {"compiled with an unsupported toolchain", "The driver is too old to compile this GPU code.", {kDriverTooOld}},
-  {"no kernel image is available|is not compatible with the current PyTorch|invalid device function|invalid value for --gpu-architecture|Ignoring visible gpu device",
-   "The build has no code for this GPU.", {kGpuUnsupported}},
-  {"will be jit-compiled from PTX", "The build has no compiled code for this GPU.", {kGpuJit, kGpuUnsupported}},
-  {"libdevice not found|Can't find libdevice|No PTX compilation provider|Couldn't invoke ptxas|Failed to launch ptxas|ptxas does not support|JIT compilation failed",
-   "XLA lacks a tool that it needs to compile for the GPU.", {kXlaToolsMissing}, Topic::kXlaTools},
-  {"invalid ELF header|file too short|wrong ELF class", "A library's file is not what its name says.", {kLibraryDamaged}, Topic::kLoading},
-  {"cannot enable executable stack",
-   "glibc 2.41 and later refuse a library that asks for an executable stack, as some old builds do. To cure that, run: patchelf --clear-execstack FILE", {kJobFailed}, Topic::kLoading},
-  {"undefined symbol: _Z", "A C++ library lacks a function that another file needs.", {kPackageConflict, kCxxAbiMismatch, kLibraryMixed}},
-  {"undefined symbol", "A library lacks a function that another file needs. The file that the message names is rarely the wrong one.", {kLibraryMixed, kPackageConflict}, Topic::kLoading},
-  {"cannot open shared object file|Could not load dynamic library|Could not dlopen library",
-   "The loader did not find a library. That is harmless for TensorRT's libnvinfer. A library that is not CUDA's, such as libGL, comes from a package of the system.", {kLibraryOffPath, kLibraryMissing}},
-  {"Cannot dlopen some GPU libraries|Skipping registering GPU devices|Could not find cuda drivers|Falling back to cpu",
-   "The framework gave up on the GPU, and runs on the CPU.", {kCpuFallback, kLibraryMissing, kLibraryOffPath, kDriverMissing}},
-  {"Torch not compiled with CUDA enabled|CUDA-enabled jaxlib is not installed",
-   "The installed build is for the CPU only. tfguard doctor --want plans an environment with a build for the GPU.", {kCpuFallback}},
-  {"system not yet initialized", "On a machine with NVSwitch, NVIDIA's fabric manager is not running.", {kCallFailed}},
-  {"no CUDA-capable device is detected|No CUDA GPUs are available", "The driver sees no GPU.", {kGpuHidden, kDriverMissing, kDriverMismatch}},
-  {"busy or unavailable", "The GPU does not admit this process.", {kGpuBusy}},
-  {"re-initialize CUDA in forked|CUDA error: initialization error", "CUDA could not start in this process.", {kCudaAfterFork}},
-  {"uncorrectable ECC|uncorrectable NVLink|fallen off the bus|GPU is lost", "The GPU's hardware has failed.", {kGpuHardware}},
-  {"illegal memory access|device-side assert|unspecified launch failure|misaligned address|illegal instruction was encountered",
-   "An earlier kernel has faulted. The call that reports this is rarely the cause.", {kGpuFault}},
-  {"by allocator cpu|by allocator mklcpu|DefaultCPUAllocator",
-   "The job ran out of the host's memory, and not of the GPU's. Use a smaller batch, or ask the scheduler for more memory.", {kJobFailed}, Topic::kOther},
-  {"OOM when allocating|CUDA out of memory|ResourceExhaustedError|RESOURCE_EXHAUSTED|ran out of memory trying to allocate",
-   "The framework could not get the GPU memory that it asked for.", {kGpuMemory}, Topic::kGpuMemory},
-  {"Blas ... launch failed|failed to run cuBLAS routine|failed to create cublas handle|without BLAS support",
-   "cuBLAS could not start, or could not run a matrix product.", {kGpuUnsupported, kGpuMemory, kGpuFault, kLibraryMixed}},
-  {"Failed to get convolution algorithm|Could not create cudnn handle|DNN library is not found|DNN library initialization failed|"
-   "No algorithm worked|Unable to find a valid cuDNN algorithm|unable to find an engine",
-   "cuDNN could not start, or could not run a convolution.", {kGpuMemory, kCudnnMismatch, kCudnnWrongCuda, kGpuUnsupported, kLibraryMixed}},
-  {"had NaN values|had Inf values|loss: nan|loss = nan|Nan in summary histogram|returned nan values|NaN loss",
-   "A value of the job has become NaN or Inf.", {kNonfiniteOutput, kGpuUnsupported, kKnownDefect}},
-  {"Unable to register ... factory|TF-TRT Warning|NUMA node read from SysFS|binary is optimized|Your CPU supports instructions",
-   "This message is harmless. Healthy jobs print it too.", {}},
-}; }
-// clang-format on
+KnownMessage about(const std::string& name, const char* meaning, std::initializer_list<Id> ids) {
+  KnownMessage message{name, meaning, {}};
+  for (const Id id : ids) message.causes.emplace_back(name_of(id));
+  return message;
+}
 
 KnownMessage failed_start_named(const std::string& name, const std::string& letters) {
   const char* meaning = "CUDA could not start.";
-  if (has_any(letters, {"stub"})) return {name, meaning, {kDriverStub}};
-  if (has_any(letters, {"mismatch", "compat"})) return {name, meaning, {kDriverMismatch}};
+  if (has_any(letters, {"stub"})) return about(name, meaning, {kDriverStub});
+  if (has_any(letters, {"mismatch", "compat"})) return about(name, meaning, {kDriverMismatch});
   if (has_any(letters, {"insufficient"}))
-    return {name, meaning, {kDriverTooOld, kDriverMissing, kDriverStub}};
+    return about(name, meaning, {kDriverTooOld, kDriverMissing, kDriverStub});
   if (has_any(letters, {"nodevice"}))
-    return {name, meaning, {kGpuHidden, kDriverMissing, kDriverMismatch}};
-  return {name, meaning, {kCudaAfterFork, kCallFailed}};
+    return about(name, meaning, {kGpuHidden, kDriverMissing, kDriverMismatch});
+  return about(name, meaning, {kCudaAfterFork, kCallFailed});
 }
 
 KnownMessage about_status(const NamedStatus& status) {
   const std::string& name = status.name;
   switch (status.meaning) {
     case Meaning::kAnswer:
-      return {name, "This status is an answer to a question, and not a failure.", {}};
+      return about(name, "This status is an answer to a question, and not a failure.", {});
     case Meaning::kNoStart:
       return failed_start_named(name, letters_and_digits(name));
     case Meaning::kOutOfMemory:
-      return {name, "The library could not allocate memory.", {kGpuMemory}};
+      return about(name, "The library could not allocate memory.", {kGpuMemory});
     case Meaning::kFault:
-      if (is_hardware_fault(name)) return {name, "The GPU's hardware has failed.", {kGpuHardware}};
-      return {name,
-              "An earlier kernel has faulted. The call that reports this is rarely the cause.",
-              {kGpuFault}};
+      if (is_hardware_fault(name))
+        return about(name, "The GPU's hardware has failed.", {kGpuHardware});
+      return about(name,
+                   "An earlier kernel has faulted. The call that reports this is rarely the cause.",
+                   {kGpuFault});
     case Meaning::kNoCode:
-      return {name, "There is no code that this GPU can run.", {kGpuUnsupported}};
+      return about(name, "There is no code that this GPU can run.", {kGpuUnsupported});
     case Meaning::kPtxTooNew:
-      return {name, "The driver is too old to compile this GPU code.", {kDriverTooOld}};
+      return about(name, "The driver is too old to compile this GPU code.", {kDriverTooOld});
     case Meaning::kBusy:
-      return {name, "The GPU does not admit this process.", {kGpuBusy}};
+      return about(name, "The GPU does not admit this process.", {kGpuBusy});
     case Meaning::kLaunchTooLarge:
-      return {name, "A kernel needs more registers or threads than this GPU has.", {kCallFailed}};
+      return about(name, "A kernel needs more registers or threads than this GPU has.",
+                   {kCallFailed});
     case Meaning::kNotSupported:
-      return {name,
-              "The library does not support this type or shape, at least on this GPU.",
-              {kCallFailed, kGpuUnsupported}};
+      return about(name, "The library does not support this type or shape, at least on this GPU.",
+                   {kCallFailed, kGpuUnsupported});
     case Meaning::kBadArgument:
-      return {name, "The library refused an argument of the call.", {kCallFailed, kLibraryMixed}};
+      return about(name, "The library refused an argument of the call.",
+                   {kCallFailed, kLibraryMixed});
     default:
       if (has_any(name, {"PTX", "Ptx"}))
-        return {
-            name, "The driver could not compile the GPU code.", {kGpuUnsupported, kDriverTooOld}};
+        return about(name, "The driver could not compile the GPU code.",
+                     {kGpuUnsupported, kDriverTooOld});
       if (!name.starts_with("CUBLAS") && !name.starts_with("CUDNN"))
-        return {name, "A call failed. The status alone does not say why.", {kCallFailed}};
-      return {name,
-              "A call failed. The status alone does not say why.",
-              {kGpuMemory, kGpuUnsupported, kGpuFault, kLibraryMixed, kCallFailed}};
+        return about(name, "A call failed. The status alone does not say why.", {kCallFailed});
+      return about(name, "A call failed. The status alone does not say why.",
+                   {kGpuMemory, kGpuUnsupported, kGpuFault, kLibraryMixed, kCallFailed});
   }
 }
 
-bool has_wording(const std::string& letters, std::string_view wording) {
-  constexpr size_t kLongestGap = 200;
-  const size_t gap = std::min(wording.find("..."), wording.size());
-  const std::string start = letters_and_digits(wording.substr(0, gap));
-  const std::string end = letters_and_digits(wording.substr(gap));
-  for (size_t at = 0; (at = letters.find(start, at)) != std::string::npos; ++at) {
-    if (has_any(std::string_view(letters).substr(at + start.size(), kLongestGap), {end}))
-      return true;
+// The letters and digits of a message. What one symptom has matched, no later one can.
+class Letters {
+ public:
+  explicit Letters(std::string_view text) : letters_(letters_and_digits(text)) {
+    const auto is_letter = [](char c) { return !letters_and_digits({&c, 1}).empty(); };
+    for (size_t i = 0; i < text.size(); ++i) {
+      const char next = i + 1 < text.size() ? text[i + 1] : ' ';
+      if (is_letter(text[i])) ends_name_.push_back(!is_letter(next));
+    }
   }
-  return false;
-}
 
-std::optional<std::string> wording_in(const std::string& letters, const Symptom& symptom) {
+  const std::string& text() const { return letters_; }
+
+  // A name in quotes must match whole, so that 'imp' is not found in 'importlib'.
+  bool take(std::string_view wording) {
+    constexpr size_t kLongestGap = 200;
+    const size_t gap = std::min(wording.find("..."), wording.size());
+    const std::string start = letters_and_digits(wording.substr(0, gap));
+    const std::string end = letters_and_digits(wording.substr(gap));
+    bool is_found = false;
+    for (size_t at = 0; (at = letters_.find(start, at)) != std::string::npos; ++at) {
+      const size_t after = at + start.size();
+      const size_t skipped = std::string_view(letters_).substr(after, kLongestGap).find(end);
+      if (skipped == std::string::npos) continue;
+      if (wording.ends_with('\'') && !ends_name_[after + skipped + end.size() - 1]) continue;
+      letters_.replace(at, start.size(), start.size(), ' ');
+      is_found = true;
+    }
+    return is_found;
+  }
+
+ private:
+  std::string letters_;
+  std::vector<bool> ends_name_;
+};
+
+std::vector<std::string> wordings_of(const Symptom& symptom) {
+  std::vector<std::string> all;
   for (const std::string& wording : split(symptom.wordings, "|")) {
-    if (has_wording(letters, wording)) return wording;
+    const size_t open = wording.find("'{");
+    const size_t close = wording.find("}'");
+    if (close == std::string::npos) {
+      all.push_back(wording);
+      continue;
+    }
+    for (const std::string& name : split(wording.substr(open + 2, close - open - 2), " "))
+      all.push_back(std::string(wording).replace(open + 1, close - open, name));
   }
-  return std::nullopt;
+  return all;
+}
+
+std::vector<KnownMessage> symptoms_in(Letters letters) {
+  std::vector<KnownMessage> found;
+  for (const Symptom& symptom : kSymptoms) {
+    for (const std::string& wording : wordings_of(symptom)) {
+      if (letters.take(wording) && (found.empty() || found.back().symptom != &symptom))
+        found.push_back(
+            {wording, std::string(symptom.meaning), split(symptom.causes, " "), &symptom});
+    }
+  }
+  // TensorFlow reports a lack of either memory in the same words.
+  if (std::ranges::count(found, symptom_named("host-memory"), &KnownMessage::symptom) != 0)
+    std::erase_if(found, [](const auto& one) { return one.symptom->topic == Topic::kGpuMemory; });
+  return found;
 }
 
 std::vector<KnownMessage> statuses_in(std::string_view pasted, const std::string& letters) {
   std::vector<NamedStatus> found = all_statuses();
-  std::erase_if(found, [&](const NamedStatus& one) { return !has_wording(letters, one.name); });
+  std::erase_if(found, [&](const NamedStatus& one) {
+    return !has_any(letters, {letters_and_digits(one.name)});
+  });
   // The driver and cudart spell some statuses with the same letters, and one name can start
   // another.
   std::ranges::stable_sort(found, std::greater(), [&](const NamedStatus& one) {
@@ -164,7 +150,7 @@ std::vector<KnownMessage> statuses_in(std::string_view pasted, const std::string
   std::vector<KnownMessage> distinct;
   for (const NamedStatus& status : found) {
     const auto holds_it = [&](const KnownMessage& longer) {
-      return has_wording(letters_and_digits(longer.text), status.name);
+      return has_any(letters_and_digits(longer.text), {letters_and_digits(status.name)});
     };
     if (std::ranges::none_of(distinct, holds_it)) distinct.push_back(about_status(status));
   }
@@ -173,32 +159,33 @@ std::vector<KnownMessage> statuses_in(std::string_view pasted, const std::string
 
 }  // namespace
 
+const Symptom* symptom_named(std::string_view key) {
+  const auto* const found = std::ranges::find(kSymptoms, key, &Symptom::key);
+  return found == std::end(kSymptoms) ? nullptr : found;
+}
+
+const Symptom* symptom_of_status(std::string_view name) {
+  const auto* const found = std::ranges::find_if(
+      kSymptoms, [&](const Symptom& one) { return one.wordings.starts_with(name); });
+  return found == std::end(kSymptoms) ? nullptr : found;
+}
+
 std::vector<KnownMessage> known_messages_in(std::string_view pasted) {
-  const std::string letters = letters_and_digits(pasted);
-  std::vector<KnownMessage> found;
-  for (const Symptom& symptom : symptom_table()) {
-    const std::optional<std::string> wording = wording_in(letters, symptom);
-    const auto says_more = [&](const KnownMessage& earlier) {
-      return earlier.text.starts_with(*wording);
-    };
-    if (!wording || std::ranges::any_of(found, says_more)) continue;
-    found.push_back({*wording, std::string(symptom.meaning), symptom.causes});
+  const Letters letters(pasted);
+  std::vector<KnownMessage> found = symptoms_in(letters);
+  for (KnownMessage& status : statuses_in(pasted, letters.text())) {
+    if (std::ranges::count(found, status.text, &KnownMessage::text) == 0)
+      found.push_back(std::move(status));
   }
-  // TensorFlow reports a lack of either memory in the same words.
-  if (has_any(pasted, {"by allocator cpu", "by allocator mklcpu"}))
-    std::erase_if(found,
-                  [](const KnownMessage& one) { return one.causes == std::vector{kGpuMemory}; });
-  std::ranges::move(statuses_in(pasted, letters), std::back_inserter(found));
   std::stable_partition(found.begin(), found.end(),
                         [](const KnownMessage& one) { return !one.causes.empty(); });
   return found;
 }
 
 Topic topic_of(std::string_view exception_type, std::string_view message) {
-  const std::string letters = letters_and_digits(message);
   std::optional<Topic> listed;
-  for (const Symptom& symptom : symptom_table()) {
-    if (!listed && wording_in(letters, symptom)) listed = symptom.topic;
+  for (const KnownMessage& known : symptoms_in(Letters(message))) {
+    if (!listed) listed = known.symptom->topic;
   }
   if (listed == Topic::kPackages || !pin_symptoms_in(message).empty()) return Topic::kPackages;
   if (exception_type == "ImportError" ||
@@ -243,6 +230,8 @@ Symptoms symptoms_of(const UncaughtException& exception) {
   Symptoms symptoms{
       lacks_package || has_any(message, {"shared object", "' not found (required by"}),
       pin_symptoms_in(message)};
+  for (const KnownMessage& known : symptoms_in(Letters(exception.type + ": " + message)))
+    symptoms.known.emplace_back(known.symptom->key);
   if (exception.imports.empty() && exception.topic != Topic::kPackages &&
       exception.topic != Topic::kLoading)
     return symptoms;

@@ -4,14 +4,31 @@
 #include <string>
 #include <vector>
 
-#include "forensics/knowledge/finding_ids.h"
+#include "forensics/knowledge/causes.h"
 
 namespace tfguard {
+
+struct Symptom {
+  std::string_view key;  // Traces store it.
+  // Separated by "|". In one of them, "..." stands for any text, and '{a b}' for 'a' or 'b'.
+  std::string_view wordings;
+  std::string_view meaning;
+  std::string_view causes;  // Finding ids and keys of causes, the most frequent first.
+  // Set if this decides what an exception is about.
+  std::optional<Topic> topic = {};
+};
+
+// Returns null if only another release knows the key.
+const Symptom* symptom_named(std::string_view key);
+
+// Returns null unless a row has this name of a status as its first wording.
+const Symptom* symptom_of_status(std::string_view name);
 
 struct KnownMessage {
   std::string text;
   std::string meaning;
-  std::vector<Id> causes;  // The most likely first.
+  std::vector<std::string> causes;
+  const Symptom* symptom = nullptr;  // Null for the name of a status.
 };
 
 // Letter case, punctuation and line breaks do not matter. The most telling match comes first.

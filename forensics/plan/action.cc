@@ -303,8 +303,24 @@ void take_effect(const PreferOwnPackages& /*action*/, Facts& facts) {
 }
 
 void take_effect(const AddToPath& /*action*/, Facts& /*facts*/) {}
+void take_effect(FollowCure /*action*/, Facts& /*facts*/) {}
 void take_effect(EditCode /*action*/, Facts& /*facts*/) {}
 void take_effect(const Investigate& /*action*/, Facts& /*facts*/) {}
+
+FixKind kind_of(Cause::Cure cure) {
+  switch (cure) {
+    case Cause::Cure::kAsRoot:
+      return FixKind::kAdmin;
+    case Cause::Cure::kPython:
+      return FixKind::kCode;
+    case Cause::Cure::kExperiment:
+      return FixKind::kExperiment;
+    case Cause::Cure::kVariable:
+      return FixKind::kEnvironment;
+    default:
+      return FixKind::kInstall;
+  }
+}
 
 }  // namespace
 
@@ -318,6 +334,7 @@ FixKind fix_kind(const Action& action) {
                                [](const CondaInstall&) { return FixKind::kInstall; },
                                [](const EnterContainer&) { return FixKind::kInstall; },
                                [](const Administer&) { return FixKind::kAdmin; },
+                               [](FollowCure one) { return kind_of(one.cause->cure); },
                                [](EditCode) { return FixKind::kCode; },
                                [](const Investigate&) { return FixKind::kExperiment; },
                                [](const auto&) { return FixKind::kEnvironment; }},

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "forensics/facts/names.h"
+#include "forensics/knowledge/causes.h"
 #include "forensics/knowledge/library_sets.h"
 
 namespace tfguard {
@@ -69,7 +70,7 @@ struct PipUninstall {
 };
 
 struct CondaInstall {
-  enum class Goal { kLibraries, kEnvironment, kCxxRuntime, kBuildWithoutAvx };
+  enum class Goal { kLibraries, kEnvironment, kCxxRuntime, kBuildWithoutAvx, kCompiler };
 
   Goal goal;
   std::string prefix;
@@ -152,9 +153,14 @@ struct Investigate {
   std::string target = {};  // A file or a folder.
 };
 
+// The line that the table of causes has.
+struct FollowCure {
+  const Cause* cause;
+};
+
 using Action = std::variant<SetVariables, SearchFirst, Preload, AddToPath, PreferOwnPackages,
                             PointXlaAt, PipInstall, PipUninstall, CondaInstall, EnterContainer,
-                            Administer, EditCode, Investigate>;
+                            Administer, EditCode, Investigate, FollowCure>;
 
 // Ordered from the smallest change to the largest.
 enum class FixKind { kEnvironment, kCode, kInstall, kAdmin, kExperiment };

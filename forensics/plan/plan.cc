@@ -185,6 +185,31 @@ PackageVersion release_meant_by(const Wish& wish) {
   return meant.known() ? meant.text() + label : "";
 }
 
+// Code for another release of its framework is planned for as if the user had wished for that one.
+std::optional<Wish> wish_of_code(const std::vector<Advice>& all) {
+  for (const Advice& advice : all) {
+    const auto* suspect = advice.problem.as<Suspect>();
+    if (!suspect || !needs_another_framework(*suspect->cause)) continue;
+    const std::vector<Requirement> needs = requirements_in(suspect->cause->line);
+    for (const FrameworkRow& row : kFrameworks) {
+      if (is_part_of(row.name, needs.front().name))
+        return Wish{row.name, needs.front(), {}, {needs.begin() + 1, needs.end()}};
+    }
+  }
+  return std::nullopt;
+}
+
+void solve_for_code(const Facts& setup, const Wish& wish, Plan& plan) {
+  plan = {.near = release_meant_by(wish), .wish = wish};
+  solve(setup, plan);
+  if (!plan.build || !wish.accepts(*plan.build->release)) {
+    plan = {.nothing_fits = true, .near = plan.near, .wish = wish};
+    return;
+  }
+  plan.cures = plan.unproven = {Id::kCodeOutdated};
+  plan.is_verified = false;
+}
+
 }  // namespace
 
 Diagnosis without_plan(Problems problems) {
@@ -205,7 +230,10 @@ Diagnosis diagnose(const Facts& facts) {
     if (!problem.is_about_setup()) advice.remedies = remedies_for(facts, problem);
     is_setup_faulty |= problem.is_about_setup() && problem.is_complaint();
   }
-  if (is_setup_faulty) {
+  if (const std::optional<Wish> wish = wish_of_code(all)) {
+    if (!setup) setup = setup_of(facts);
+    solve_for_code(*setup, *wish, *plan);
+  } else if (is_setup_faulty) {
     if (facts.framework) plan->near = facts.framework->version;
     solve(*setup, *plan);
   }

@@ -250,6 +250,8 @@ class Adviser {
 
   Remedies operator()(const DefectiveXla& /*one*/) const { return {guess(EditCode::kAvoidXla)}; }
 
+  Remedies operator()(const Suspect& one) const { return cures_for(facts_, *one.cause); }
+
   Remedies operator()(HardwareFault /*one*/) const {
     const Device* card = facts_.card(problem_.device);
     return {guess(Administer{Task::kResetGpu, card ? card->pci : ""})};
@@ -265,9 +267,10 @@ class Adviser {
     const Remedy look = investigate(Probe::kGpuProcesses);
     if (!problem_.is_complaint()) return {};
     if (one.holder == LackOfMemory::Holder::kOthers) return {look};
-    if (one.function.empty()) return {guess(EditCode::kHalveBatch)};
+    if (one.function.empty() && !one.starved) return {guess(EditCode::kHalveBatch)};
     const Remedy shrink = guess(allow_memory_growth());
-    return one.holder == LackOfMemory::Holder::kJob ? Remedies{shrink} : Remedies{look, shrink};
+    return one.holder == LackOfMemory::Holder::kJob || one.starved ? Remedies{shrink}
+                                                                   : Remedies{look, shrink};
   }
 
   Remedies operator()(const CallFailure& one) const {
@@ -422,6 +425,12 @@ Preload preload(const Facts& facts, const std::string& soname, const std::string
 
 Remedies remedies_for(const Facts& facts, const Problem& problem) {
   Remedies remedies = problem.cause ? Remedies() : problem.visit(Adviser(facts, problem));
+  // A cause that is only possible is worth a step if that finds out more.
+  for (const Suspect& one : problem.suspects) {
+    if (remedies.empty() &&
+        (one.cause->cure == Cause::Cure::kExperiment || problem.suspects.size() == 1))
+      remedies = cures_for(facts, *one.cause);
+  }
   for (Remedy& remedy : remedies) remedy = past_python_path(facts, std::move(remedy));
   return remedies;
 }

@@ -14,6 +14,8 @@ Remedies remedies_for(const Facts& facts, const Problem& problem);
 SearchFirst search_first(const Facts& facts, const std::string& folder);
 Preload preload(const Facts& facts, const std::string& soname, const std::string& file);
 
+Remedies cures_for(const Facts& facts, const Cause& cause);
+
 // Adds a step if a package on PYTHONPATH would hide one that the remedy installs.
 Remedy past_python_path(const Facts& facts, Remedy remedy);
 Remedies install_missing(const Facts& facts, const std::vector<std::string>& sonames);

@@ -119,7 +119,7 @@ Facts setup_of(const Facts& facts) {
   setup.unmet_dependencies = facts.unmet_dependencies;
   setup.packages = facts.packages;
   setup.xla_tools = facts.xla_tools;
-  setup.driver = {driver_cuda_of(facts), facts.driver.devices};
+  setup.driver = {driver_cuda_of(facts), facts.driver.devices, facts.driver.is_from_doctor};
   setup.gpu_code = facts.gpu_code;
   setup.start_failures = facts.start_failures;
   setup.prediction = facts.prediction;
@@ -129,6 +129,11 @@ Facts setup_of(const Facts& facts) {
                        [](const BadCall& bad) { return bad.as<Failed>() != nullptr; });
   setup.exception = facts.exception;
   setup.activity.termination = facts.activity.termination;
+  setup.exit = facts.exit;
+  setup.excused.emplace();
+  for (const Problem& problem : find_problems(facts)) {
+    if (problem.is_excused) setup.excused->emplace(name_of(problem.id), problem.subject);
+  }
   return setup;
 }
 

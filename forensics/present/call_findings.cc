@@ -148,10 +148,12 @@ void describe(const Facts& facts, const LackOfMemory& one, Finding& finding) {
   const bool is_pool = one.function.empty();
   const std::string user = is_pool ? std::string(facts.who()) : one.function;
   finding.summary =
-      one.holder == kOthers ? "other processes leave too little GPU memory for " + user
-      : is_pool             ? user + " has used up its pool of GPU memory"
-      : one.holder == kJob  ? "the job's own memory pool leaves too little GPU memory for " + user
-                            : "there is too little GPU memory for " + user;
+      one.starved ? fmt::format("{} has taken the GPU's memory, and leaves too little for {}", user,
+                                row_of(*one.starved).title)
+      : one.holder == kOthers ? "other processes leave too little GPU memory for " + user
+      : is_pool               ? user + " has used up its pool of GPU memory"
+      : one.holder == kJob    ? "the job's own memory pool leaves too little GPU memory for " + user
+                              : "there is too little GPU memory for " + user;
   if (!finding.is_complaint())
     finding.summary += ". This is harmless if the job asks again for less";
   finding.evidence["holder"] = text_or_null(one.holder == kJob      ? "job"

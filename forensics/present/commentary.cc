@@ -120,6 +120,11 @@ Commentary::Review Commentary::review(const Facts& facts, Moment moment) {
   }
   for (const Finding& finding : now.findings) {
     Told& told = told_[finding.key()];
+    if (finding.is_excused && told.severity != Severity::kNote) {
+      say(std::exchange(told.severity, Severity::kNote),
+          {"withdrawn, because the job has done without it: " + told.summary});
+      told.fix.reset();
+    }
     if (!told.summary.empty() && told.severity <= finding.severity) continue;
     told = {finding.severity, finding.summary};
     has_own_complaint_ |= finding.is_complaint();

@@ -36,6 +36,7 @@ void describe(const Facts& facts, const PoorCache& one, Finding& finding);
 void describe(const Facts& facts, const UnusableXlaTools& one, Finding& finding);
 void describe(const Facts& facts, const DefectiveLibrary& one, Finding& finding);
 void describe(const Facts& facts, const DefectiveXla& one, Finding& finding);
+void describe(const Facts& facts, const Suspect& one, Finding& finding);
 void describe(const Facts& facts, const HardwareFault& one, Finding& finding);
 void describe(const Facts& facts, const KernelFault& one, Finding& finding);
 void describe(const Facts& facts, const LackOfMemory& one, Finding& finding);
@@ -65,5 +66,8 @@ std::string who_exactly(const Facts& facts);
 // Returns text such as "MatMul failed at train.py:24", where `what` is "failed".
 std::string deed(const Facts& facts, const std::string& function, const CallSite& site,
                  std::string_view what);
+
+// Adds Problem::suspects, of which there must be one.
+void list_suspects(const Facts& facts, Finding& finding);
 
 }  // namespace tfguard

@@ -94,7 +94,7 @@ Fix command_for(const Facts& facts, EditCode edit) {
     case EditCode::kSpawnWorkers:
       return {"import multiprocessing; multiprocessing.set_start_method('spawn')",
               "Add this Python line at the start of the job's main block. Or fork before the first "
-              "use of the GPU."};
+              "use of the GPU. With Keras, pass use_multiprocessing=False."};
     case EditCode::kBuildForOldAbi:
     case EditCode::kBuildForNewAbi:
       return {fmt::format("CXXFLAGS=-D_GLIBCXX_USE_CXX11_ABI={:d} make -B",

@@ -79,6 +79,10 @@ void name_card(const Facts& facts, const Device& card, Finding& finding) {
 Finding finding_for(const Facts& facts, const Problem& problem) {
   Finding finding{problem};
   problem.visit([&](const auto& one) { describe(facts, one, finding); });
+  if (!problem.suspects.empty()) list_suspects(facts, finding);
+  if (problem.is_excused)
+    finding.details.push_back(
+        {"outcome", "the job has not needed this, or has gone on without it"});
   if (problem.failed_start) name_failed_start(facts, *problem.failed_start, finding);
   if (finding.gist.empty()) finding.gist = finding.summary;
   if (problem.site) lead_with_site(facts, *problem.site, finding);

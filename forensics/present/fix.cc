@@ -130,6 +130,18 @@ Fix command_for(const Facts& facts, const PreferOwnPackages& action) {
           "Without the change to PYTHONPATH, a package there hides the one that pip installs."};
 }
 
+Fix command_for(const Facts& facts, FollowCure action) {
+  const std::string line(action.cause->line);
+  Fix fix{line, std::string(action.cause->note)};
+  if (line.starts_with("python "))
+    fix.text.replace(0, line.find(' '),
+                     python_of(facts, facts.framework.value_or(Framework()).environment));
+  if (action.cause->cure != Cause::Cure::kVariable) return fix;
+  fix.text = "export " + line;
+  fix.env[line.substr(0, line.find('='))] = line.substr(line.find('=') + 1);
+  return fix;
+}
+
 Fix command_for(const Facts& facts, const PointXlaAt& action) {
   const std::string flags =
       action.flags + (action.flags.empty() ? "" : " ") + "--xla_gpu_cuda_data_dir=";
@@ -226,6 +238,9 @@ Fix command_for(const Facts& /*facts*/, const CondaInstall& install) {
                    ? "This installs the libraries in a new folder. It changes neither the "
                      "system's CUDA nor the job's environment."
                    : "The command names the CUDA version too, so that conda does not change it.";
+  if (install.goal == CondaInstall::Goal::kCompiler)
+    fix.note =
+        "This installs nvcc for the framework's CUDA. On a cluster, module load cuda may do too.";
   if (install.goal == CondaInstall::Goal::kBuildWithoutAvx) {
     fix.note = "conda's own build does not need AVX. Install the job's other packages there too.";
     fix.unverified = "whether conda has a build of this release";

@@ -122,7 +122,7 @@ void describe(const Facts& facts, const JobFailure& one, Finding& finding) {
   if (!exception && end_of(facts).is_silent && last_op && last_op->sources.size() == 1)
     source = last_op->sources.front();
 
-  if (finding.cause && !one.is_interrupted) return;
+  if (finding.cause || !finding.suspects.empty()) return;
   finding.why = one.is_interrupted ? "the job was interrupted, as by Ctrl-C"
                 : exception && exception->topic == Topic::kGpuMemory
                     ? "the framework could not get the memory that it asked for"

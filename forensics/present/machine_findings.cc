@@ -180,16 +180,17 @@ void describe(const Facts& facts, const LacksAvx& /*one*/, Finding& finding) {
 
 void describe(const Facts& facts, const CpuBuild& /*one*/, Finding& finding) {
   const std::string& displaced = facts.framework->displaced_package;
-  finding.summary = displaced.empty()
-                        ? "this TensorFlow is a CPU build, and will not use the machine's GPU"
-                        : "a CPU build of TensorFlow has overwritten the files of " + displaced;
+  finding.summary =
+      displaced.empty()
+          ? fmt::format("this {} is a CPU build, and will not use the machine's GPU", facts.who())
+          : "a CPU build of TensorFlow has overwritten the files of " + displaced;
   if (!displaced.empty()) finding.evidence["displaced_package"] = displaced;
 }
 
 void describe(const Facts& facts, const CpuFallback& /*one*/, Finding& finding) {
   const std::string gpu = facts.driver.devices.empty() ? "GPU" : facts.driver.devices.front().name;
-  finding.summary = fmt::format("TensorFlow cannot use the {} and will run on the CPU", gpu);
-  finding.gist = "TensorFlow uses the CPU instead of the " + gpu;
+  finding.summary = fmt::format("{} cannot use the {} and will run on the CPU", facts.who(), gpu);
+  finding.gist = fmt::format("{} uses the CPU instead of the {}", facts.who(), gpu);
 }
 
 void describe(const Facts& facts, const UnfitCode& one, Finding& finding) {

@@ -34,7 +34,8 @@ const Finding* main_finding(const Findings& findings) {
 
 // A job that exits with a bad status, or raises an ordinary exception, has said why by itself.
 bool is_jobs_own_affair(const Facts& facts, const Finding& death) {
-  if (death.cause) return false;
+  const bool is_machines = death.cause == Id::kMachineLimit && facts.exception;
+  if (death.cause && !is_machines) return false;
   if (!facts.exception) {
     const JobFailure& job = *death.as<JobFailure>();
     return job.is_interrupted || (job.failure.status && job.failure.likely_signal() == 0);

@@ -18,7 +18,8 @@ struct Problem {
   Confidence confidence = Confidence::kProven;
   uint64_t count = 1;
   std::optional<Id> cause = {};
-  std::vector<Problem> later = {};  // The first few further failed calls with the same cause.
+  std::vector<Problem> later = {};     // The first few further failed calls with the same cause.
+  std::vector<Suspect> suspects = {};  // What may be behind it, the most likely first.
 
   // A problem of one library family cannot be the cause of a failed call into another.
   Family family = Family::kNone;
@@ -29,6 +30,7 @@ struct Problem {
   std::optional<std::string> orphaned_add_on = {};  // It has no release for this framework.
   bool blames_card = false;                         // The job's own code could not cause it.
   bool is_explained = false;                        // It needs no `cause`.
+  bool is_excused = false;                          // It is a note only because of the outcome.
   bool is_provisional = false;                      // It is a failed load, which may be retried.
   bool may_need_another_build = false;              // Of the framework, if nothing else helps.
 

@@ -72,6 +72,8 @@ Problems find_problems(const Facts& facts) {
     if (!problem.cause && !problem.is_explained && problem.is_complaint())
       problem.cause = cause_among(found, problem);
   }
+  excuse_by_outcome(facts, found);
+  find_suspects(facts, found);
   std::ranges::stable_sort(
       found, {}, [](const Problem& one) { return std::pair(!one.is_complaint(), one.id); });
   return merged(std::move(found));

@@ -48,6 +48,11 @@ TFGUARD_SECOND_STAGE_RULES(TFGUARD_DECLARE)
 TFGUARD_DECLARE(find_job_failure)
 #undef TFGUARD_DECLARE
 
+// Goes back from the symptom of each failure that no rule has explained.
+void find_suspects(const Facts& facts, Problems& found);
+// Makes a note of what the job has survived, or never used.
+void excuse_by_outcome(const Facts& facts, Problems& found);
+
 inline Problem& add(Problems& found, Id id, decltype(Problem::what) what, std::string subject = {},
                     Severity severity = Severity::kError,
                     Confidence confidence = Confidence::kProven) {

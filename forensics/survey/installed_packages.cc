@@ -35,7 +35,7 @@ void keep_most_telling(Packages& packages) {
 
 }  // namespace
 
-Packages packages_beside(const Framework& framework, Variables variables) {
+std::vector<std::string> package_folders_of(const Framework& framework, Variables variables) {
   const std::string& prefix = framework.environment.prefix;
   std::vector<std::string> folders;
   try {
@@ -44,8 +44,12 @@ Packages packages_beside(const Framework& framework, Variables variables) {
     folders.clear();  // The program embeds Python, or uses the framework without it.
   }
   folders.push_back(framework.site_packages());
-  Packages packages =
-      read_packages(folders, framework.environment, value_in(variables, "PYTHONPATH").value_or(""));
+  return folders;
+}
+
+Packages packages_beside(const Framework& framework, Variables variables) {
+  Packages packages = read_packages(package_folders_of(framework, variables), framework.environment,
+                                    value_in(variables, "PYTHONPATH").value_or(""));
   keep_most_telling(packages);
   return packages;
 }

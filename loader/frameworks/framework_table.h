@@ -15,15 +15,15 @@ namespace tfguard {
     .module = "tensorflow", .packages = "tensorflow tensorflow-gpu tensorflow-cpu nvidia-tensorflow", \
     .aliases = "nvidia-tensorflow tensorflow-gpu tensorflow tensorflow-base tensorflow-cpu tf",    \
     .conda_package = "tensorflow-gpu", .needs_avx_from = "1.6", .has_xla_from = "1.12",            \
-    .has_channels_last = true)                                                                     \
+    .has_channels_last = true, .memory_errors = "ResourceExhaustedError InternalError")            \
   X(kPyTorch, .id = "pytorch", .title = "PyTorch", .short_id = "pytorch",                          \
     .module = "torch", .packages = "torch", .aliases = "torch pytorch pytorch-gpu",                \
     .conda_package = "pytorch-gpu", .needs_avx_from = "", .has_xla_from = "",                      \
-    .has_channels_last = false)                                                                    \
+    .has_channels_last = false, .memory_errors = "OutOfMemoryError RuntimeError")                  \
   X(kJax, .id = "jax", .title = "JAX", .short_id = "jax",                                          \
     .module = "jaxlib", .packages = "jax jaxlib jax-cuda*", .aliases = "jaxlib jax",               \
     .conda_package = "jax", .needs_avx_from = "0", .has_xla_from = "0",                            \
-    .has_channels_last = true)
+    .has_channels_last = true, .memory_errors = "XlaRuntimeError JaxRuntimeError ValueError")
 // clang-format on
 
 #define TFGUARD_ENUMERATOR(name, ...) name,
@@ -42,6 +42,7 @@ struct FrameworkRow {
   std::string_view needs_avx_from;  // A version. Empty stands for never.
   std::string_view has_xla_from;
   bool has_channels_last;
+  std::string_view memory_errors;  // The exceptions that it raises for a lack of GPU memory.
 };
 
 #define TFGUARD_ROW(enumerator, ...) FrameworkRow{.name = FrameworkName::enumerator, __VA_ARGS__},

@@ -136,6 +136,8 @@ constexpr EntryPoint kEntryPoints[] = {
     {"cuStreamBeginCapture", kBeginsCapture},
     {"cuStreamBeginCapture_v2", kBeginsCapture},
     {"cuStreamBeginCaptureToGraph", kBeginsCapture},
+    {"cuCtxSetCurrent", {.polls = true}},
+    {"cuMemGetInfo_v2", unrecorded(after_memory_query)},
     {"cuMemAlloc_v2", after(after_allocation)},
     {"cuMemFree_v2", before(before_free)},
     {"cuMemAllocAsync", kAllocatesUncounted},

@@ -120,14 +120,6 @@ void after_proc_address(const Hook& hook, const CallFrame& frame) {
   if (name == "cuLaunchKernel" && *address && !thunk_at(*address)) note_unseen_launches();
 }
 
-void after_allocation(const Hook& hook, const CallFrame& frame) {
-  count_allocation(hook.library->driver, frame.argument<size_t>(1));
-}
-
-void after_uncounted_allocation(const Hook& /*hook*/, const CallFrame& /*frame*/) {
-  invalidate_memory_count();
-}
-
 void after_device_release(const Hook& hook, const CallFrame& frame) {
   const auto device = frame.argument<CUdevice>(0);
   if (hook.library->driver.is_primary_context_active(device)) return;

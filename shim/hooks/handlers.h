@@ -19,6 +19,7 @@ void after_runtime_version(const Hook& hook, const CallFrame& frame);
 void after_driver_version(const Hook& hook, const CallFrame& frame);
 void after_driver_start(const Hook& hook, const CallFrame& frame);
 void after_proc_address(const Hook& hook, const CallFrame& frame);
+void after_memory_query(const Hook& hook, const CallFrame& frame);
 void after_allocation(const Hook& hook, const CallFrame& frame);
 void after_uncounted_allocation(const Hook& hook, const CallFrame& frame);
 void after_device_release(const Hook& hook, const CallFrame& frame);

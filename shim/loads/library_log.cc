@@ -10,6 +10,7 @@
 #include "forensics/trace/secrets.h"
 #include "loader/elf_file.h"
 #include "loader/frameworks/tensorflow.h"
+#include "shim/loads/frameworks.h"
 #include "shim/session/job_environment.h"
 
 namespace tfguard {
@@ -179,20 +180,6 @@ uint32_t LibraryLog::note_load(const ObjectList::Entry& entry, const DlopenReque
   return publish(std::move(library));
 }
 
-// Only one framework is recorded. That is TensorFlow, which the rules cover best, or else the one
-// that needs the newest cuDNN, because all of them share the cuDNN that loads first.
-bool LibraryLog::note_framework(const std::string& library_path) {
-  const std::optional<Framework>& known = session_.facts().framework;
-  if (known && (known->is_tensorflow() || known->holds(real_path(library_path)))) return false;
-  const Framework framework = read_framework(library_path);
-  if (known && !framework.is_tensorflow() &&
-      framework.cudnn.number.truncated(2) <= known->cudnn.number.truncated(2))
-    return false;
-  session_.record(framework);
-  session_.log().write(LogLevel::kInfo, {framework_line(framework)});
-  return true;
-}
-
 void LibraryLog::note_nothing_loaded(const DlopenRequest& request, const std::string& message) {
   if (!message.empty() && !is_plainly_absent(request, message)) forget_folders();
   Survey files = survey();
@@ -245,7 +232,7 @@ void LibraryLog::note_failure(const DlopenRequest& request, const std::string& m
   for (const Dependency& dependency : dependencies) {
     if (is_framework_library(dependency.path)) core = dependency.path;
   }
-  if (!core.empty()) note_framework(core);
+  if (!core.empty()) note_framework(session_, core);
 
   const std::string name(file_name(cuda_library_in(message)));
   if (!name.empty() && name != file_name(request.name)) {

@@ -28,10 +28,6 @@ class LibraryLog {
   // named the library, or null.
   uint32_t note_load(const ObjectList::Entry& entry, const DlopenRequest* request);
 
-  // Records the framework that the library belongs to. Returns whether a new framework was
-  // recorded.
-  bool note_framework(const std::string& library_path);
-
   DependencyLog& dependency_log() { return dependency_log_; }
 
   // Records that the dlopen of a CUDA library ended without loading anything. `message` is the

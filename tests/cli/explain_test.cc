@@ -32,13 +32,20 @@ TEST_F(Explain, APastedMessageLeadsToItsFinding) {
       {"Unable to register cuDNN factory\nRuntimeError: CUDA error: no kernel image is available",
        "gpu-unsupported"},
       {"E Unable to register cuBLAS factory: Attempting to register factory", ""},
-      {"ResourceExhaustedError: OOM when allocating tensor by allocator cpu", "job-failed"},
       {"AssertionError: Torch not compiled with CUDA enabled", "cpu-fallback"},
       {"nvrtc: error: invalid value for --gpu-architecture (-arch)", "gpu-unsupported"},
       {"Your CPU supports instructions that this TensorFlow binary was not compiled to use: AVX2",
        ""},
       {"CUDA_ERROR_NOT_READY", ""}};
   for (const auto& [text, id] : cases) EXPECT_EQ(first_cause(text), id) << text;
+}
+
+TEST_F(Explain, ACauseWithoutARuleComesWithItsCure) {
+  EXPECT_THAT(
+      tfguard({"explain", "ResourceExhaustedError: OOM when allocating by allocator cpu"}).out,
+      AllOf(HasSubstr("the host's memory"), Not(HasSubstr("gpu-memory"))));
+  EXPECT_THAT(tfguard({"explain", "module 'tensorflow' has no attribute 'Session'"}).out,
+              HasSubstr("needs: tensorflow<2"));
 }
 
 TEST_F(Explain, ItTakesUnquotedWordsAndStandardInput) {

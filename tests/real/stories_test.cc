@@ -56,6 +56,30 @@ for product in products: session.run(product, {x: numpy.ones((2, 4, 4))})
   EXPECT_GT(count_of("error nonfinite-output", tfguard({"report", "--full"}).out), 1);
 }
 
+TEST_F(Stories, AJobThatTurnsTheGpuOffNeedsNoCuda) {
+  env["SIM_GPU"] = "8.6";
+  env["LD_LIBRARY_PATH"] = sim_path({"driver-12.4"});
+  const Outcome outcome =
+      run({stack("tf-1.15.5/bin/python"), "-c",
+           "import tensorflow as tf; tf.Session(config=tf.ConfigProto(device_count={'GPU': "
+           "0})).run(tf.ones(1))"});
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.err, Not(HasSubstr("] error")));
+  EXPECT_THAT(complaints(), IsEmpty());
+}
+
+TEST_F(Stories, TensorFlow1CodeOnTensorFlow2IsToldSo) {
+  env["LD_LIBRARY_PATH"] = sim_path({"driver-12.4"});
+  const std::string log =
+      tfguard({"run", stack("tf-2.6.2/bin/python"), "-c", "import tensorflow as tf; tf.Session()"})
+          .err;
+  EXPECT_THAT(log, HasSubstr("error code-outdated: the code was written for TensorFlow 1"));
+  // The job died before it saw the GPU, so the plan rests on the doctor's word.
+  EXPECT_EQ(report()["devices"][0]["compute_capability"], "7.0");
+  EXPECT_THAT(column(report()["plan"]["steps"], "text"),
+              Contains(HasSubstr("tensorflow-gpu==1.15.5")));
+}
+
 TEST_F(Stories, Cuda11IsNativeOnAdaAndTooOldForBlackwell) {
   env["LD_LIBRARY_PATH"] = sim_path({"driver-12.4"});
   env["SIM_GPU"] = "8.9";

@@ -80,8 +80,9 @@ TEST_F(Imports, AnOldLibstdcxxIsTracedToWhoLoadedItAndTheFixPreloadsANewOne) {
   const Words command = {link_program("main"), first, second};
   const Outcome outcome = run(command);
   EXPECT_THAT(outcome.out, HasSubstr("version `GLIBCXX_3.4.29' not found"));
-  EXPECT_THAT(outcome.err, HasSubstr("scipy.so needs GLIBCXX_3.4.29, but " + old +
-                                     " has only versions up to GLIBCXX_3.4.19"));
+  // The job goes on without that module, so the finding is a note.
+  EXPECT_THAT(tfguard({"report"}).out, HasSubstr("scipy.so needs GLIBCXX_3.4.29, but " + old +
+                                                 " has only versions up to GLIBCXX_3.4.19"));
   EXPECT_EQ(finding("libstdcxx-too-old")["evidence"]["loaded_by"], first);
   expect_fix_to_cure("libstdcxx-too-old", command);
 }

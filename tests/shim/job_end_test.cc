@@ -92,8 +92,9 @@ TEST_F(JobEnd, ABadStatusIsAnErrorThatFailOnDoesNotChange) {
 
 // The session then starts before main.
 TEST_F(JobEnd, TheStatusIsKnownIfCudaIsLinked) {
-  env["LD_PRELOAD"] = built("sim/driver-12.4/libcuda.so.1");
-  EXPECT_THAT(run({"/bin/false"}).err, HasSubstr("job-failed: the job exited with status 1"));
+  write("main.cc", "int main() { return 1; }");
+  run_unguarded({COMPILER, "main.cc", "-Wl,--no-as-needed", built("sim/driver-12.4/libcuda.so.1")});
+  EXPECT_THAT(run({path("a.out")}).err, HasSubstr("job-failed: the job exited with status 1"));
   EXPECT_EQ(report()["complete"], true);
 }
 

@@ -150,8 +150,9 @@ TEST_F(TwoUsers, RunReportsInASitesFolderThatUsersCannotList) {
 
 TEST_F(TwoUsers, ThereAUserCanReadTheReportOfAPlainPreloadAndNoOtherUserCan) {
   make_folder("traces", 03773);
-  run_unguarded(as_user(
-      {"sh", "-c", "umask 077; LD_PRELOAD=bin/libtfguard.so:libcudart.so.11.0 /bin/false"}));
+  run_unguarded(as_user({"sh", "-c",
+                         "umask 077; LD_PRELOAD=bin/libtfguard.so /usr/bin/python3 -c 'import "
+                         "ctypes; ctypes.CDLL(\"libcudart.so.11.0\"); exit(1)'"}));
   for (const Words& command : {Words{"bin/tfguard", "report"}, {"bin/tfguard", "list", "traces"}})
     EXPECT_THAT(run_unguarded(as_user(command)).out, HasSubstr("job-failed"));
   const auto list_as = [&](const std::string& groups) {

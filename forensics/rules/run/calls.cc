@@ -3,6 +3,7 @@
 #include <cuda.h>
 #include <fmt/format.h>
 
+#include "base/text.h"
 #include "forensics/knowledge/functions.h"
 #include "forensics/rules/rules.h"
 
@@ -151,10 +152,23 @@ void find_exhausted_pool(const Facts& facts, const Problems& /*causes*/, Problem
       facts.driver.devices.empty())
     return;
   GpuState gpu;
+  // A pool that is sized by the free memory is small without any refusal.
+  if (const auto& use = facts.gpu_use;
+      use && use->free_bytes && use->total_bytes && *use->free_bytes < *use->total_bytes / 2) {
+    gpu.free_bytes = use->free_bytes;
+    gpu.total_bytes = use->total_bytes;
+    gpu.own_bytes = 0;
+  }
   for (const FailedCall& call : facts.failed_calls) {
     if (severity_of(facts, call) == Severity::kNote) gpu = call.gpu;
   }
-  add(found, Id::kGpuMemory, LackOfMemory{"", gpu, holder_of(gpu)}, "pool");
+  LackOfMemory lack{"", gpu, holder_of(gpu)};
+  for (const OtherFramework& other : facts.other_frameworks) {
+    if (other.name != facts.framework->name && lack.holder != LackOfMemory::Holder::kOthers &&
+        matches_any(row_of(other.name).memory_errors, facts.exception->type))
+      lack.starved = other.name;
+  }
+  add(found, Id::kGpuMemory, lack, "pool");
 }
 
 void find_gpu_fault(const Facts& facts, const Problems& /*causes*/, Problems& found) {

@@ -19,6 +19,14 @@ bool has_got_over(const Facts& facts, const Problem& fault) {
          std::ranges::count_if(facts.activity.calls, is_later_product) >= kManyCalls;
 }
 
+// A preloaded CUDA library reaches every shell and tool that the job starts.
+bool is_bystander(const Facts& facts) {
+  return !facts.framework && !facts.exception && !(facts.exit && facts.exit->is_own) &&
+         std::ranges::count(facts.libraries, SearchSource::kPreload, &Library::found_by) != 0 &&
+         std::ranges::all_of(facts.activity.functions,
+                             [](const FunctionTotals& one) { return one.calls == 0; });
+}
+
 // A problem explains an exception only if the exception is about the same thing. The job's death
 // can show that a note or a warning was not harmless.
 bool explains(const Facts& facts, const Problem& cause) {
@@ -27,6 +35,7 @@ bool explains(const Facts& facts, const Problem& cause) {
                             cause.id == Id::kKnownDefect;
   const bool is_failure =
       is_error || (cause.id == Id::kCallFailed && cause.severity == Severity::kWarning);
+  if (cause.as<CpuBuild>()) return is_error;
   if (!facts.exception)
     return is_failure && cause.id != Id::kCpuFallback && !has_got_over(facts, cause);
   if (!facts.exception->imports.empty() && is_error && cause.id == Id::kPackageConflict)
@@ -54,7 +63,7 @@ bool explains(const Facts& facts, const Problem& cause) {
 
 void find_job_failure(const Facts& facts, const Problems& causes, Problems& found) {
   const std::optional<Failure> failure = end_of(facts).failure;
-  if (!failure) return;
+  if (!failure || is_bystander(facts)) return;
   // Something outside the process sends these signals.
   const bool was_stopped = std::ranges::count(std::array{SIGKILL, SIGTERM, SIGINT, SIGHUP},
                                               failure->signal.value_or(0)) != 0;
@@ -66,8 +75,14 @@ void find_job_failure(const Facts& facts, const Problems& causes, Problems& foun
   }
   const bool is_interrupted = failure->likely_signal() == SIGINT ||
                               (facts.exception && facts.exception->type == "KeyboardInterrupt");
-  add(found, Id::kJobFailed, JobFailure{*failure, is_interrupted}).cause =
-      cause ? std::optional(cause->id) : std::nullopt;
+  // A helper that only asked about the GPU gives its answer as a status.
+  const bool is_tolerated = facts.exit && !facts.exit->is_own && facts.exit->status == 0 &&
+                            !cause && !facts.exception && failure->likely_signal() == 0 &&
+                            !facts.has_used_gpu();
+  Problem& problem = add(found, Id::kJobFailed, JobFailure{*failure, is_interrupted},
+                         is_interrupted ? "interrupted" : "",
+                         is_interrupted || is_tolerated ? Severity::kNote : Severity::kError);
+  if (cause && problem.is_complaint()) problem.cause = cause->id;
 }
 
 // A process cannot notice its own stall, so the command does, and sets Activity::stall_seen_ns.

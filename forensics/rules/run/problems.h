@@ -4,11 +4,19 @@
 #include <variant>
 
 #include "forensics/facts/process_end.h"
+#include "forensics/knowledge/causes.h"
 #include "forensics/knowledge/defects.h"
 #include "forensics/knowledge/functions.h"
 #include "forensics/rules/run/call_kind.h"
 
 namespace tfguard {
+
+// A cause that a symptom points to, and that its probe has not ruled out.
+struct Suspect {
+  const Cause* cause;
+  bool is_confirmed = false;
+  std::optional<Package> package = {};  // The one that the probe looked at.
+};
 
 struct HardwareFault {};
 struct KernelFault {};
@@ -18,6 +26,7 @@ struct LackOfMemory {
   std::string function;  // Empty if the framework's own pool has run out.
   GpuState gpu;
   Holder holder;
+  std::optional<FrameworkName> starved = {};  // Set if the pool is another framework's.
 };
 
 struct CallFailure {
@@ -76,8 +85,8 @@ struct ChecksInconclusive {};
 struct NothingChecked {};
 
 using RunProblem =
-    std::variant<HardwareFault, KernelFault, LackOfMemory, CallFailure, RefusedTrial, DefectiveCall,
-                 DefectiveConvolution, WrongResult, NonFiniteOutput, RoundedToTf32, Stall,
-                 JobFailure, ChecksStopped, ChecksInconclusive, NothingChecked>;
+    std::variant<Suspect, HardwareFault, KernelFault, LackOfMemory, CallFailure, RefusedTrial,
+                 DefectiveCall, DefectiveConvolution, WrongResult, NonFiniteOutput, RoundedToTf32,
+                 Stall, JobFailure, ChecksStopped, ChecksInconclusive, NothingChecked>;
 
 }  // namespace tfguard

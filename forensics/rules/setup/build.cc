@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "forensics/knowledge/drivers.h"
+#include "forensics/knowledge/symptoms.h"
 #include "forensics/rules/rules.h"
 
 namespace tfguard {
@@ -109,6 +110,19 @@ bool has_no_driver_to_use(const Facts& facts) {
                                                      !facts.loaded(Family::kDriver)));
 }
 
+// The message says so, or the job was given a GPU by number and then crashed.
+bool has_died_for_want_of_gpu(const Facts& facts) {
+  if (!facts.exception) {
+    const std::optional<Failure> failure = end_of(facts).failure;
+    return failure && failure->likely_signal() == SIGSEGV &&
+           !facts.variable("CUDA_VISIBLE_DEVICES").empty();
+  }
+  return std::ranges::any_of(facts.exception->symptoms.known, [](const std::string& key) {
+    const Symptom* symptom = symptom_named(key);
+    return symptom && has_any(symptom->causes, {name_of(Id::kCpuFallback)});
+  });
+}
+
 }  // namespace
 
 void find_unsupported_processor(const Facts& facts, Problems& found) {
@@ -155,9 +169,9 @@ void find_missing_xla_tools(const Facts& facts, Problems& found) {
         has_died ? Severity::kError : Severity::kNote, Confidence::kLikely);
 }
 
-// TensorFlow falls back to the CPU without an error.
+// A framework falls back to the CPU without an error.
 void find_cpu_fallback(const Facts& facts, const Problems& causes, Problems& found) {
-  const Framework* framework = facts.tensorflow();
+  const std::optional<Framework>& framework = facts.framework;
   if (!framework || is_on_the_cpu_on_purpose(facts)) return;
   const bool has_devices = !facts.driver.devices.empty();
   const bool is_gpu_there = has_devices || facts.process.kernel_module.known() ||
@@ -169,9 +183,15 @@ void find_cpu_fallback(const Facts& facts, const Problems& causes, Problems& fou
     add(found, Id::kCpuFallback, CpuBuild(), "",
         is_gpu_there ? Severity::kError : Severity::kWarning);
   } else if (framework->is_cpu_build) {
-    if (is_gpu_there) add(found, Id::kCpuFallback, CpuBuild(), "", Severity::kNote);
-  } else if ((has_devices && has_missed_a_library(facts, *framework)) ||
-             (is_gpu_there && has_no_driver_to_use(facts))) {
+    const bool has_missed_it = has_died_for_want_of_gpu(facts);
+    if (is_gpu_there)
+      add(found, Id::kCpuFallback, CpuBuild(), "",
+          has_missed_it ? Severity::kError : Severity::kNote)
+          .may_need_another_build = has_missed_it;
+  } else if ((has_devices && framework->is_tensorflow() &&
+              has_missed_a_library(facts, *framework)) ||
+             (is_gpu_there && has_no_driver_to_use(facts) &&
+              (framework->is_tensorflow() || (framework->cuda.known() && !facts.prediction)))) {
     // Until TensorFlow's own load fails, the failures may come from a job that only probes names.
     add(found, Id::kCpuFallback, CpuFallback()).is_provisional =
         has_devices && !facts.unmet_dependencies_of("") &&

@@ -99,7 +99,9 @@ std::optional<Severity> severity_of(const Facts& facts, const Pin& pin) {
   // If the import failed earlier for another reason, this is the next thing that it would meet.
   const bool stops_import = died_of(facts, Topic::kPackages) || died_of(facts, Topic::kLoading) ||
                             died_importing_framework(facts);
-  return severity_for(facts, stops_import && facts.driver.devices.empty(), Severity::kError);
+  return severity_for(facts,
+                      stops_import && (facts.driver.devices.empty() || facts.driver.is_from_doctor),
+                      Severity::kError);
 }
 
 void find_packages_too_new(const Facts& facts, Problems& found) {

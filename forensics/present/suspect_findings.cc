@@ -1,0 +1,65 @@
+// Causes that a symptom has pointed to.
+
+#include <fmt/format.h>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "forensics/present/descriptions.h"
+
+namespace tfguard {
+namespace {
+
+// Returns what the probe has found, if that confirms the cause.
+std::string proof_of(const Facts& facts, const Suspect& one) {
+  if (!one.is_confirmed) return "";
+  const Surroundings around = facts.surroundings.value_or(Surroundings());
+  switch (one.cause->probe) {
+    case Cause::Probe::kPackage:
+      return fmt::format("it needs {}, but {} is installed", one.cause->subject,
+                         one.package->version.text());
+    case Cause::Probe::kProgram:
+      return fmt::format("no folder on PATH has {}", one.cause->subject);
+    case Cause::Probe::kSharedMemory:
+      return "/dev/shm has " + in_binary_units(around.free_shared_memory.value_or(0)) + " free";
+    case Cause::Probe::kDisk:
+      return "the working folder, the home folder or /tmp has only " +
+             in_binary_units(around.free_disk.value_or(0)) + " free";
+    case Cause::Probe::kOpenFiles:
+      return fmt::format("the limit is {} files", around.open_file_limit.value_or(0));
+    case Cause::Probe::kGpuGrant:
+      return "Slurm has set none of its variables for GPUs";
+    default:
+      return "";
+  }
+}
+
+}  // namespace
+
+void describe(const Facts& facts, const Suspect& one, Finding& finding) {
+  finding.summary = one.cause->statement;
+  finding.why = proof_of(facts, one);
+  if (!finding.why.empty()) finding.details.push_back({"found", finding.why});
+  finding.evidence = {{"cause", one.cause->key}, {"confirmed", one.is_confirmed}};
+  // A command has this as its note.
+  if (one.cause->cure != Cause::Cure::kAdvice && one.cause->cure != Cause::Cure::kInstall) return;
+  finding.next = one.cause->note;
+  if (!finding.next.empty()) finding.details.push_back({"advice", finding.next});
+}
+
+void list_suspects(const Facts& facts, Finding& finding) {
+  std::string statements;
+  for (const Suspect& one : finding.suspects) {
+    const std::string proof = proof_of(facts, one);
+    const std::string statement =
+        fmt::format("{}{}{}", one.cause->statement, proof.empty() ? "" : ": ", proof);
+    finding.details.push_back(
+        {"possible cause", trimmed(fmt::format("{}. {}", statement, one.cause->note))});
+    finding.evidence["possible_causes"].push_back(one.cause->key);
+    statements += (statements.empty() ? "probably " : "; or ") + statement;
+  }
+  finding.why = statements;
+  if (const Cause& first = *finding.suspects.front().cause; first.cure == Cause::Cure::kAdvice)
+    finding.next = first.note;
+}
+
+}  // namespace tfguard

@@ -1,0 +1,118 @@
+// From a symptom back to its candidate causes, of which the probes leave some.
+
+#include "base/files.h"
+#include "forensics/knowledge/symptoms.h"
+#include "forensics/rules/rules.h"
+
+namespace tfguard {
+namespace {
+
+constexpr uint64_t kMiB = 1 << 20;
+
+// True confirms a cause, and false rules it out.
+using Answer = std::optional<bool>;
+
+Answer is_scarce(std::optional<uint64_t> amount, uint64_t little, uint64_t plenty) {
+  return !amount || (*amount > little && *amount < plenty) ? Answer() : *amount <= little;
+}
+
+std::optional<Package> package_for(const Facts& facts, const Requirement& limit) {
+  if (facts.framework && is_part_of(facts.framework->name, limit.name))
+    return facts.framework->version.release().known()
+               ? std::optional(Package{limit.name, facts.framework->version})
+               : std::nullopt;
+  for (const Package& package : facts.surroundings.value_or(Surroundings()).packages) {
+    if (package.name == limit.name) return package;
+  }
+  return std::nullopt;
+}
+
+Answer probe(const Facts& facts, Suspect& suspect) {
+  const Cause& cause = *suspect.cause;
+  const Surroundings around = facts.surroundings.value_or(Surroundings());
+  switch (cause.probe) {
+    case Cause::Probe::kNone:
+      break;
+    case Cause::Probe::kPackage: {
+      const Requirement limit = requirement(cause.subject);
+      suspect.package = package_for(facts, limit);
+      if (suspect.package) return !limit.accepts(suspect.package->version);
+      break;
+    }
+    case Cause::Probe::kProgram:
+      if (facts.surroundings) return std::ranges::count(around.absent_programs, cause.subject) != 0;
+      break;
+    case Cause::Probe::kSharedMemory:
+      // A dead worker's memory is free again, so even much of it rules out little.
+      return is_scarce(around.free_shared_memory, 256 * kMiB, 16384 * kMiB);
+    case Cause::Probe::kHostMemory:
+      // The count may be another process's, so it confirms nothing.
+      if (around.oom_kills == 0U && !facts.exception) return false;
+      break;
+    case Cause::Probe::kDisk:
+      // A quota does not show.
+      return is_scarce(around.free_disk, 64 * kMiB, UINT64_MAX);
+    case Cause::Probe::kOpenFiles:
+      return is_scarce(around.open_file_limit, 4096, UINT64_MAX);
+    case Cause::Probe::kIommu:
+      if (around.has_iommu == false || facts.driver.devices.size() == 1) return false;
+      break;
+    case Cause::Probe::kGpuGrant:
+      return facts.surroundings && facts.driver.devices.empty() && around.is_gpu_granted == false;
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> symptoms_behind(const Facts& facts, const Problem& problem) {
+  if (const auto* job = problem.as<JobFailure>()) {
+    if (facts.exception) return facts.exception->symptoms.known;
+    const int signal = job->failure.likely_signal();
+    if (signal == SIGKILL) return {"killed"};
+    if (signal == SIGBUS) return {"bus-error"};
+  } else if (const auto* failure = problem.as<CallFailure>()) {
+    const std::string status =
+        status_name(facts.library(failure->call.library), failure->call.status);
+    if (const Symptom* symptom = symptom_of_status(status)) return {std::string(symptom->key)};
+  } else if (problem.as<Stall>()) {
+    const auto is_collective = [](const FunctionTotals& one) {
+      return is_for(Purpose::kCollective, one.name);
+    };
+    if (std::ranges::any_of(facts.activity.functions, is_collective)) return {"nccl-hang"};
+  }
+  return {};
+}
+
+// Returns whether the first suspect is the only one, or stands out.
+bool rank_suspects(const Facts& facts, Problem& problem) {
+  for (const std::string& key : symptoms_behind(facts, problem)) {
+    const Symptom* symptom = symptom_named(key);
+    const std::vector<std::string> candidates = split(symptom ? symptom->causes : "", " ");
+    for (const std::string& name : candidates) {
+      Suspect suspect{cause_named(name)};
+      const Answer answer = suspect.cause ? probe(facts, suspect) : false;
+      suspect.is_confirmed = answer == true;
+      if (answer != false) problem.suspects.push_back(suspect);
+    }
+    if (problem.suspects.empty()) continue;
+    std::ranges::stable_sort(problem.suspects, std::greater(), &Suspect::is_confirmed);
+    return problem.suspects.front().is_confirmed || candidates.size() == 1;
+  }
+  return false;
+}
+
+}  // namespace
+
+void find_suspects(const Facts& facts, Problems& found) {
+  for (size_t i = 0, count = found.size(); i < count; ++i) {
+    Problem& failure = found[i];
+    if (!failure.is_complaint() || failure.cause || !rank_suspects(facts, failure)) continue;
+    const Suspect first = failure.suspects.front();
+    if (first.cause->id == Id::kJobFailed) continue;
+    failure.cause = first.cause->id;
+    failure.suspects.clear();
+    add(found, first.cause->id, first, std::string(first.cause->key), Severity::kError,
+        Confidence::kLikely);
+  }
+}
+
+}  // namespace tfguard
