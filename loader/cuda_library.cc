@@ -42,24 +42,64 @@ Version cudnn_version_in(const ElfFile& file) {
   return number ? cudnn_version_from_number(*number) : Version();
 }
 
-// From cuDNN 8 on, the main library only forwards version queries. Returns the path of the
-// sub-library in the same folder that normally answers them.
-std::string version_sublibrary_path(const std::string& path, const Version& soname) {
-  const char* part = soname.major_part() == 8 ? "/libcudnn_ops_infer.so." : "/libcudnn_graph.so.";
-  return folder_of(path) + part + soname.truncated(1).text();
+constexpr std::pair<Family, std::string_view> kVersionFunctions[] = {
+    {Family::kCudart, "cudaRuntimeGetVersion"}, {Family::kCublas, "cublasGetVersion_v2"},
+    {Family::kCublasLt, "cublasLtGetVersion"},  {Family::kCufft, "cufftGetVersion"},
+    {Family::kCurand, "curandGetVersion"},      {Family::kCusolver, "cusolverGetVersion"},
+    {Family::kCusparse, "cusparseGetVersion"},
+};
+
+// The version is the only constant in `function` that starts with the soname's number.
+Version version_given_by(const ElfFile& file, std::string_view function, Family family,
+                         const Version& soname) {
+  constexpr uint64_t kShortFunctionBytes = 32;
+  const std::span<const uint8_t> code = file.symbol_bytes({function});
+  std::set<int32_t> numbers = constants_in(code);
+  // cudart's function only tells a profiler, and leaves the answer to a short one.
+  if (family == Family::kCudart) {
+    const uint64_t start = file.address_of(function);
+    for (const int64_t target : call_targets(code))
+      numbers.merge(
+          constants_in(file.bytes_at(start + static_cast<uint64_t>(target), kShortFunctionBytes)));
+  }
+  std::erase_if(numbers, [&](int32_t number) {
+    const Version version = version_from_number(family, number);
+    return !version.known() || version.major_part() != soname.major_part();
+  });
+  return numbers.size() == 1 ? version_from_number(family, *numbers.begin()) : Version();
 }
 
-Version cudnn_version_in_binary(const ElfFile& file, const std::string& path, Family family,
-                                const Version& soname) {
-  // The other sub-libraries hold no version, and their symbol tables are large.
-  const std::string_view name = file_name(path);
-  if (family == Family::kCudnnPart && !name.starts_with("libcudnn_ops") &&
-      !name.starts_with("libcudnn_graph")) {
-    return {};
+Version version_in_binary(const ElfFile& file, Family family, const Version& soname) {
+  if (parent_family(family) == Family::kCudnn) return cudnn_version_in(file);
+  // Up to CUDA 10.2, a soname with two numbers is as exact as the binary.
+  if (soname.has_minor() && !soname.at_least(11, 0)) return {};
+  for (const auto& [owner, function] : kVersionFunctions) {
+    if (owner == family) return version_given_by(file, function, family, soname);
   }
-  Version version = cudnn_version_in(file);
-  if (version.known() || family != Family::kCudnn || soname.major_part() < 8) return version;
-  return cudnn_version_in(ElfFile(version_sublibrary_path(path, soname)));
+  return {};
+}
+
+// cuBLAS leaves version queries to cuBLASLt, and cuDNN 8 and later to one of its parts. Returns the
+// path of that library in the same folder, or an empty string.
+std::string spokesman_of(const std::string& path, const SharedObject& library) {
+  const Family family = family_of(library.soname, path);
+  const Version soname = version_in_name(library.soname).truncated(1);
+  if (parent_family(family) == Family::kCudnn && soname.major_part() >= 8) {
+    const char* part = soname.major_part() == 8 ? "/libcudnn_ops_infer.so." : "/libcudnn_graph.so.";
+    return folder_of(path) + part + soname.text();
+  }
+  for (const std::string& name : library.needed) {
+    if (family == Family::kCublas && family_of(name) == Family::kCublasLt)
+      return folder_of(path) + "/" + name;
+  }
+  return "";
+}
+
+SourcedVersion version_on_label(const std::string& path, const Version& soname) {
+  const Version in_name = version_in_name(file_name(path));
+  if (in_name.parts.size() > soname.parts.size()) return {in_name, VersionSource::kFileName};
+  const Version packaged = nvidia_wheel_version(path);
+  return {packaged, packaged.known() ? VersionSource::kPackage : VersionSource::kUnknown};
 }
 
 }  // namespace
@@ -95,33 +135,44 @@ Version version_in_name(std::string_view name) {
 
 SourcedVersion library_version(const std::string& path) {
   const ElfFile file(path);
-  const std::string soname = file.describe().soname;
-  const Family family = family_of(soname, path);
-  const Version in_soname = version_in_name(soname);
-  const Version in_name = version_in_name(file_name(path));
+  const SharedObject library = file.describe();
+  const Family family = family_of(library.soname, path);
+  const Version in_soname = version_in_name(library.soname);
+  const auto of_spokesman = [&] {
+    const std::string other = spokesman_of(path, library);
+    return version_in_binary(ElfFile(other), family_of(other), in_soname);
+  };
 
-  if (family == Family::kCudnn || family == Family::kCudnnPart) {
-    const Version in_binary = cudnn_version_in_binary(file, path, family, in_soname);
-    if (in_binary.known()) return {in_binary, VersionSource::kBinary};
-  }
-  if (in_name.parts.size() > in_soname.parts.size()) return {in_name, VersionSource::kFileName};
-  if (const Version packaged = nvidia_wheel_version(path); packaged.known()) {
-    return {packaged, VersionSource::kPackage};
-  }
+  // cuDNN's other parts hold no version, and their symbol tables are large.
+  const std::string_view name = file_name(path);
+  const bool is_mute = family == Family::kCudnnPart && !name.starts_with("libcudnn_ops") &&
+                       !name.starts_with("libcudnn_graph");
+  Version in_binary = is_mute ? Version() : version_in_binary(file, family, in_soname);
+  if (!in_binary.known() && family == Family::kCudnn) in_binary = of_spokesman();
+  if (in_binary.known() && parent_family(family) == Family::kCudnn)
+    return {in_binary, VersionSource::kBinary};
+
+  SourcedVersion label = version_on_label(path, in_soname);
+  if (!in_binary.known() && !label.number.known()) in_binary = of_spokesman();
+  if (in_binary.known() && in_binary.truncated(2) != label.number.truncated(2))
+    return {in_binary, VersionSource::kBinary};
+  if (label.number.known()) return label;
   // The 1 in libcuda.so.1 is the version of the interface, not of the driver.
   if (family == Family::kDriver || !in_soname.known()) return {};
   return {in_soname, VersionSource::kSoname};
 }
 
-Version cuda_of_cudnn(const std::string& path) {
+Version cuda_of_library(const std::string& path) {
   const auto read = [](const ElfFile& file) {
-    return cuda_number_returned_by(file.symbol_bytes({"cudnnGetCudartVersion"}));
+    return cuda_number_returned_by(file.symbol_bytes(
+        {"cudnnGetCudartVersion", "cublasGetCudartVersion", "cublasLtGetCudartVersion"}));
   };
   const ElfFile file(path);
-  const std::string soname = file.describe().soname;
-  if (family_of(soname, path) != Family::kCudnn) return {};
+  const SharedObject library = file.describe();
+  const Family family = family_of(library.soname, path);
+  if (family != Family::kCudnn && parent_family(family) != Family::kCublas) return {};
   std::optional<uint32_t> number = read(file);
-  if (!number) number = read(ElfFile(version_sublibrary_path(path, version_in_name(soname))));
+  if (!number) number = read(ElfFile(spokesman_of(path, library)));
   return cuda_version_from_number(static_cast<int>(number.value_or(0)));
 }
 
@@ -148,6 +199,14 @@ std::string_view library_stem(std::string_view name) {
 
 Version cuda_version_from_number(int number) {
   return number <= 0 ? Version() : Version{{number / 1000, number % 1000 / 10}};
+}
+
+Version version_from_number(Family family, int number) {
+  if (number < 1000) return {};
+  if (family == Family::kCudart) return cuda_version_from_number(number);
+  // cuBLAS gained a digit with 11.10.
+  const int major_unit = number < 100000 ? 1000 : 10000;
+  return {{number / major_unit, number % major_unit / 100, number % 100}};
 }
 
 Version cudnn_version_from_number(unsigned long number) {

@@ -43,12 +43,12 @@ std::string_view stem_of(Family family);
 // Returns the version that follows ".so." in the name.
 Version version_in_name(std::string_view name);
 
-// `path` must have its symlinks resolved. A version in the binary is preferred, then one in the
-// file name, then the package's version.
+// `path` must have its symlinks resolved. The binary decides. The file's name or its package has
+// more digits, and is used if it agrees with the binary or if that cannot be read.
 SourcedVersion library_version(const std::string& path);
 
-// Returns the CUDA version that a cuDNN library was built for. It is unknown for any other file.
-Version cuda_of_cudnn(const std::string& path);
+// Returns the CUDA version that cuDNN, cuBLAS or cuBLASLt was built for. No other library says.
+Version cuda_of_library(const std::string& path);
 
 // Returns the sonames of the sub-libraries that cuDNN loads on demand. There are none before cuDNN
 // 8.
@@ -59,6 +59,9 @@ std::string_view library_stem(std::string_view name);
 
 // Decodes a CUDA version number: 11020 is 11.2.
 Version cuda_version_from_number(int number);
+
+// Decodes the result of the family's version function, such as 12301 for cuSPARSE 12.3.1.
+Version version_from_number(Family family, int number);
 
 // Decodes the result of cudnnGetVersion: 7605 is 7.6.5. From cuDNN 9 on, 91900 is 9.19.0.
 Version cudnn_version_from_number(unsigned long number);

@@ -211,25 +211,33 @@ std::optional<Elf64_Sym> ElfFile::look_up(std::string_view name, Range table) co
   return std::nullopt;
 }
 
-std::span<const uint8_t> ElfFile::symbol_bytes(
-    std::initializer_list<std::string_view> names) const {
+ElfFile::Range ElfFile::place_of(std::initializer_list<std::string_view> names) const {
   // Prefer the hash table. TensorFlow has megabytes of symbol names, and reading them all would be
   // much of the time that tfguard adds to the import.
   if (const Range table = section(".gnu.hash"); table.bytes != 0) {
     for (const std::string_view name : names) {
       if (const std::optional<Elf64_Sym> symbol = look_up(name, table))
-        return bytes_at(symbol->st_value, std::min(symbol->st_size, kMaxSymbolBytes));
+        return {symbol->st_value, symbol->st_size};
     }
     return {};
   }
-  std::span<const uint8_t> bytes;
+  Range place;
   for_each_symbol([&](const Symbol& symbol) {
     if (!symbol.is_defined || std::count(names.begin(), names.end(), symbol.name) == 0) return true;
-    bytes = bytes_at(symbol.place.offset, std::min(symbol.place.bytes, kMaxSymbolBytes));
+    place = symbol.place;
     return false;
   });
-  return bytes;
+  return place;
 }
+
+std::span<const uint8_t> ElfFile::symbol_bytes(
+    std::initializer_list<std::string_view> names) const {
+  const Range place = place_of(names);
+  if (place.bytes == 0) return {};
+  return bytes_at(place.offset, std::min(place.bytes, kMaxSymbolBytes));
+}
+
+uint64_t ElfFile::address_of(std::string_view name) const { return place_of({name}).offset; }
 
 std::vector<ElfFile::VersionNeed> ElfFile::version_needs() const {
   const Table table(state_ == State::kUsable ? elf_.get() : nullptr, SHT_GNU_verneed);

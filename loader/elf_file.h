@@ -54,6 +54,10 @@ class ElfFile {
   // Returns the code or data of an exported symbol that has one of `names`, or an empty span. The
   // span is valid for the lifetime of this object.
   std::span<const uint8_t> symbol_bytes(std::initializer_list<std::string_view> names) const;
+  // Returns the function's virtual address, or 0 if the file does not export it.
+  uint64_t address_of(std::string_view name) const;
+  // Returns what is at a virtual address, or an empty span.
+  std::span<const uint8_t> bytes_at(uint64_t address, uint64_t max_bytes) const;
 
   struct Symbol {
     std::string_view name;
@@ -81,7 +85,7 @@ class ElfFile {
   State inspect();
   State refuse(State state, std::string problem);
   std::optional<Elf64_Sym> look_up(std::string_view name, Range table) const;
-  std::span<const uint8_t> bytes_at(uint64_t address, uint64_t max_bytes) const;
+  Range place_of(std::initializer_list<std::string_view> names) const;
 
   std::string path_;
   FileDescriptor file_;

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
-#include <set>
-#include <vector>
 
 #include "loader/cuda_library.h"
 
@@ -100,13 +98,32 @@ std::optional<uint32_t> constant_returned_by(Code code) {
   return static_cast<uint32_t>(*value);
 }
 
-std::optional<uint32_t> cuda_number_returned_by(Code code) {
-  std::set<int32_t> numbers;
-  for (size_t at = 0; at < code.size(); ++at) {
-    const int32_t moved = operand(code, at, {0xb8}).value_or(0);
-    if (moved >= 7000 && moved < 20000 && moved % 10 == 0 && moved % 1000 < 100)
-      numbers.insert(moved);
+std::set<int32_t> constants_in(Code code) {
+  std::set<int32_t> constants;
+  for (size_t at = 0; at + 1 < code.size(); ++at) {
+    const uint8_t form = code[at + 1];
+    size_t length = 0;
+    if ((code[at] & 0xf8) == 0xb8) length = 1;  // mov $constant, %register
+    // movl $constant, (%register), perhaps with an index byte and a short displacement
+    if (code[at] == 0xc7 && (form & 0xb8) == 0 && form != 5)
+      length = 2 + ((form & 7) == 4 ? 1 : 0) + (form >> 6);
+    if (const auto value = operand(code, at + length, {}); value && length != 0)
+      constants.insert(*value);
   }
+  return constants;
+}
+
+std::vector<int64_t> call_targets(Code code) {
+  std::vector<int64_t> targets;
+  for (const auto& [target, calls] : calls_by_target(code)) targets.push_back(target);
+  return targets;
+}
+
+std::optional<uint32_t> cuda_number_returned_by(Code code) {
+  std::set<int32_t> numbers = constants_in(code);
+  std::erase_if(numbers, [](int32_t number) {
+    return number < 7000 || number >= 20000 || number % 10 != 0 || number % 1000 >= 100;
+  });
   if (numbers.size() != 1) return std::nullopt;
   return *numbers.begin();
 }

@@ -4,7 +4,7 @@
 Usage: scripts/survey_wheels.py CACHE_FOLDER
 
 It needs pip and binutils. Each wheel is downloaded, read and deleted, and what was read is kept in
-the cache folder. So the first run downloads about 45 GB, and a later run only the new releases.
+the cache folder. So the first run downloads about 85 GB, and a later run only the new releases.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ import sys
 import tempfile
 import zipfile
 from dataclasses import asdict, dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import Iterator
 
@@ -34,11 +35,9 @@ FRAMEWORKS = [
     ("tensorflow-gpu", "1.4", "2.4"),
     ("tensorflow", "2.4", "99"),
     ("torch", "1.4", "99"),
-    ("jax-cuda12-plugin", "0.4", "99"),
+    ("jax-cuda12-plugin", "0.4.23", "99"),  # PyPI lacks the native code of 0.4.22.
     ("jax-cuda13-plugin", "0.7", "99"),
 ]
-# These differ from the last of their series. JAX 0.4.30 is also the last for Python 3.9.
-MORE_RELEASES = {"tensorflow-gpu": ["1.12.0"], "jax-cuda12-plugin": ["0.4.28", "0.4.30"]}
 # The releases of a library on each side of a change in its GPU code. The newest is always read.
 LIBRARIES = {
     "nvidia-cudnn-cu11": ["8.5.0.96", "8.9.6.50"],
@@ -195,24 +194,25 @@ def row(*values: str) -> str:
     return "  {" + ", ".join(json.dumps(value) for value in values) + "},\n"
 
 
+def framework_columns(cache: Path, package: str, version: str, python: str) -> list[str]:
+    wheel = survey(cache, package, version, python)
+    if package.startswith("jax"):
+        wheel.cuda = package[8:10]
+        wheel.code = survey(cache, package.replace("plugin", "pjrt"), version, python).code
+    code = [code_text(wheel.code), code_text(wheel.generated_code)]
+    return [wheel.cuda, wheel.cudnn, wheel.glibc, *code, requirements_text(wheel)]
+
+
 def framework_rows(cache: Path, package: str, first: str, end: str) -> Iterator[str]:
-    published = pythons_by_version(package, PYTHONS)
-    versions = [one for one in published if numbers(first) <= numbers(one) < numbers(end)]
-    series: list[str] = []
-    for version, following in zip(versions, versions[1:] + [end]):
-        pythons = published[version]
-        series.append(f"{version}:{pythons[0]}-{pythons[-1]}")
-        is_last = numbers(version)[:2] != numbers(following)[:2]
-        if not is_last and version not in MORE_RELEASES.get(package, []):
-            continue
-        wheel = survey(cache, package, version, pythons[-1])
-        if package.startswith("jax"):
-            wheel.cuda = package[8:10]
-            wheel.code = survey(cache, package.replace("plugin", "pjrt"), version, pythons[-1]).code
-        code = [code_text(wheel.code), code_text(wheel.generated_code)]
-        versions_used = [wheel.cuda, wheel.cudnn, wheel.glibc]
-        yield row(package, " ".join(series), *versions_used, *code, requirements_text(wheel))
-        series = []
+    """Reads every release. Neighbours that are alike share a row."""
+    releases = [
+        (f"{version}:{pythons[0]}-{pythons[-1]}", columns)
+        for version, pythons in pythons_by_version(package, PYTHONS).items()
+        if numbers(first) <= numbers(version) < numbers(end)
+        for columns in [framework_columns(cache, package, version, pythons[-1])]
+    ]
+    for columns, alike in groupby(releases, key=lambda release: release[1]):
+        yield row(package, " ".join(name for name, _ in alike), *columns)
 
 
 def library_rows(cache: Path, package: str, versions: list[str]) -> Iterator[str]:

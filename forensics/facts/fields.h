@@ -39,7 +39,7 @@ namespace tfguard {
 TFGUARD_FIELDS(SourcedVersion, number, source)
 TFGUARD_FIELDS(PythonEnvironment, prefix, is_conda, python)
 TFGUARD_FIELDS(Framework, name, version, folder, cuda, cudnn, kernel_files, needs, environment,
-               is_cpu_build, displaced_package, toolkit, build_id, needs_avx)
+               is_cpu_build, displaced_package, toolkit, build_id, needs_avx, minimums)
 TFGUARD_FIELDS(Package, name, version, requirements, is_from_conda, cuda, is_on_python_path)
 TFGUARD_FIELDS(SharedFile, path, written_by, overwritten)
 TFGUARD_FIELDS(Packages, installed, shared_files)

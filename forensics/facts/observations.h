@@ -73,7 +73,7 @@ struct Copy {
   std::string path;
   SourcedVersion version;
   Place found_at;               // The location before symlinks were resolved.
-  Version built_for_cuda = {};  // Set only for cuDNN.
+  Version built_for_cuda = {};  // See cuda_of_library.
 };
 TFGUARD_FIELDS(Copy, path, version, found_at, built_for_cuda)
 
@@ -92,7 +92,7 @@ struct Library {
   Version version_on_disk;  // Unlike `version`, never updated by a version query of the job.
   SearchSource found_by = SearchSource::kUnknown;
   std::vector<Copy> other_copies;
-  Version built_for_cuda;  // Set only for cuDNN.
+  Version built_for_cuda;  // See cuda_of_library.
   // For a library from outside the framework's environment, its other versions inside the
   // environment.
   std::vector<Copy> environment_holds;
@@ -314,7 +314,7 @@ struct XlaTools {
   std::string libdevice;
   std::string spare_toolkit;  // A toolkit that has both files, in a place that XLA does not search.
   std::string flags;          // XLA_FLAGS.
-  Version ptxas_cuda = {};    // Reading this is slow, so a job does it only after a failure.
+  Version ptxas_cuda = {};
 };
 TFGUARD_FIELDS(XlaTools, ptxas, libdevice, spare_toolkit, flags, ptxas_cuda)
 

@@ -29,8 +29,13 @@ namespace {
 bool predates(const Facts& facts, const std::string& path, int gpu) {
   const Family family = parent_family(family_of(path));
   const Library* library = facts.loaded(family);
-  if (!library || !library->version.number.has_minor()) return false;
+  if (!library) return false;
   const Generation generation = generation_of(gpu);
+  // One release of cuDNN has builds for several CUDAs.
+  if (family == Family::kCudnn && library->built_for_cuda.known() &&
+      library->built_for_cuda < generation.first_cuda)
+    return true;
+  if (!library->version.number.has_minor()) return false;
   return (family == Family::kCublas && library->version.number < generation.first_cublas) ||
          (family == Family::kCudnn && library->version.number < generation.first_cudnn);
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <tuple>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -123,7 +124,6 @@ std::vector<Release> patches_in(const FrameworkWheel& wheel) {
   Release series;
   series.framework = framework_of(wheel.package);
   series.package = wheel.package;
-  series.is_last_patch = false;
   series.cuda = Version::parse(wheel.cuda);
   series.cudnn = Version::parse(wheel.cudnn);
   series.glibc = Version::parse(wheel.glibc);
@@ -138,7 +138,6 @@ std::vector<Release> patches_in(const FrameworkWheel& wheel) {
     patch.oldest_python = Version::parse(parts.at(1));
     patch.newest_python = Version::parse(parts.at(2));
   }
-  patches.back().is_last_patch = true;
   return patches;
 }
 
@@ -219,11 +218,31 @@ void add_jax_for_cuda_11(std::vector<Release>& releases) {
       release.source;
 }
 
+// A plan takes the last patch of a series, unless an earlier one offers what that one lacks.
+bool supersedes(const Release& later, const Release& earlier) {
+  const auto targets = [](const Release& one) {
+    return std::tie(one.cuda, one.code.front().cubins, one.code.front().ptx);
+  };
+  const Version& version = earlier.version.release();
+  // JAX counted its releases in the third number for long. 0.4.28 is the last with cuDNN 8, and
+  // 0.4.30 the last for Python 3.9.
+  if (earlier.framework == FrameworkName::kJax &&
+      (later.cudnn.major_part() != earlier.cudnn.major_part() ||
+       later.oldest_python != earlier.oldest_python))
+    return false;
+  return later.version.release().truncated(2) == version.truncated(2) &&
+         targets(later) == targets(earlier);
+}
+
 std::vector<Release> read_tables(FrameworkName framework) {
   std::vector<Release> releases;
   for (const FrameworkWheel& wheel : kFrameworkWheels) {
     if (framework_of(wheel.package) != framework) continue;
-    for (Release& patch : patches_in(wheel)) releases.push_back(from_pypi(std::move(patch)));
+    for (Release& patch : patches_in(wheel)) {
+      Release release = from_pypi(std::move(patch));
+      if (!releases.empty()) releases.back().is_last_patch = !supersedes(release, releases.back());
+      releases.push_back(std::move(release));
+    }
   }
   switch (framework) {
     case FrameworkName::kTensorFlow:

@@ -5,7 +5,7 @@
 
 namespace tfguard {
 
-// The patch releases of one series. The last of them was read, and stands for the others.
+// Consecutive releases whose wheels are alike in all of this.
 struct FrameworkWheel {
   std::string_view package;
   std::string_view versions;  // Each with its range of Pythons, such as "2.6.5:3.7-3.9".

@@ -61,6 +61,7 @@ void assume_framework(Facts& facts, const Release& release, Framework framework)
   framework.cuda = release.cuda;
   framework.cudnn = {release.cudnn, VersionSource::kTable};
   framework.kernel_files = {file};
+  framework.minimums.clear();
   framework.needs_avx = facts.process.lacks_avx && needs_avx(release);
   facts.add(std::move(framework));
   for (const GpuCode& code : release.code) facts.gpu_code.emplace_back(code).path = file;
@@ -285,9 +286,14 @@ void take_effect(const Preload& preload, Facts& facts) {
     break;
   }
   offer.copy.found_at.path = folder_of(preload.file) + "/" + preload.soname;
-  resolve(facts, {offer}, SearchSource::kPreload);
-  facts.process.environment["LD_PRELOAD"] =
-      fmt::format("{}:{}", fmt::join(preload.kept, ":"), preload.file);
+  Offers offers = {offer};
+  std::ranges::copy_if(known_offers(facts), std::back_inserter(offers), [&](const auto& known) {
+    return std::ranges::count(preload.parts, known.copy.path) != 0;
+  });
+  resolve(facts, offers, SearchSource::kPreload);
+  std::string& variable = facts.process.environment["LD_PRELOAD"];
+  variable = fmt::format("{}:{}", fmt::join(preload.kept, ":"), preload.file);
+  for (const std::string& part : preload.parts) variable += ":" + part;
 }
 
 void take_effect(const PointXlaAt& /*action*/, Facts& facts) { facts.xla_tools.reset(); }

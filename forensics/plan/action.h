@@ -28,6 +28,7 @@ struct Preload {
   std::string file;
   std::vector<std::string> kept;  // What stays in LD_PRELOAD.
   std::string rival = {};
+  std::vector<std::string> parts = {};  // The rest of cuBLAS or cuDNN, from the same folder.
 };
 
 struct AddToPath {

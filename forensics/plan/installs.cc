@@ -22,11 +22,32 @@ Action outrank(const Facts& facts, const Library* loser, const std::string& fold
   return preload(facts, loser->soname, folder + "/" + loser->soname);
 }
 
-Remedies install_toolkits(const Facts& facts, const Version& cuda, const Library* loser) {
+// Without a framework, the names that the job asks for tell what it was built with.
+Version cuda_by_names(const Facts& facts, const std::vector<std::string>& sonames) {
+  Version cuda;
+  for (const std::string& name : sonames) cuda = std::max(cuda, cuda_of_soname(name));
+  for (const Library& library : facts.libraries) {
+    if (!cuda.known() && library.is_first_load()) cuda = cuda_of_soname(library.soname);
+  }
+  return cuda;
+}
+
+CudnnRange cudnn_for(const Facts& facts, const std::vector<std::string>& sonames) {
+  CudnnRange range = CudnnRange::of(facts.framework.value_or(Framework()));
+  for (const std::string& name : sonames) {
+    if (!range.compiled.number.known() && parent_family(family_of(name)) == Family::kCudnn)
+      range = {{version_in_name(name).truncated(1), VersionSource::kSoname}};
+  }
+  return range;
+}
+
+Remedies install_toolkits(const Facts& facts, const std::vector<std::string>& sonames,
+                          const Library* loser) {
   const Framework framework = facts.framework.value_or(Framework());
   const PythonEnvironment& environment = framework.environment;
+  const Version cuda = framework.cuda.known() ? framework.cuda : cuda_by_names(facts, sonames);
   Remedies remedies;
-  for (const LibrarySet& set : toolkits_for(cuda, CudnnRange::of(framework))) {
+  for (const LibrarySet& set : toolkits_for(cuda, cudnn_for(facts, sonames))) {
     const bool is_in_place = environment.is_conda && lies_in(loser, environment.prefix);
     const std::string prefix = is_in_place ? environment.prefix : "~/envs/cuda-" + set.cuda.text();
     remedies.push_back(
@@ -83,10 +104,10 @@ void install_requirements(const Facts& facts, const Release& release, const Libr
 
 Remedies install_another(const Facts& facts, const Library& loser) {
   if (!facts.framework || !facts.framework->cuda.known())
-    return install_toolkits(facts, cuda_of_soname(loser.name), &loser);
+    return install_toolkits(facts, {loser.name}, &loser);
   const Framework& framework = *facts.framework;
   const Release release = release_like(framework);
-  if (release.supply == Supply::kToolkit) return install_toolkits(facts, release.cuda, &loser);
+  if (release.supply == Supply::kToolkit) return install_toolkits(facts, {loser.name}, &loser);
   const bool is_wheels = lies_in(&loser, framework.site_packages());
   Remedies remedies;
   if (is_wheels && !loser.damaged_file.empty()) restore_wheels(facts, {loser.name}, remedies);
@@ -137,13 +158,10 @@ Remedy past_python_path(const Facts& facts, Remedy remedy) {
 }
 
 Remedies install_missing(const Facts& facts, const std::vector<std::string>& sonames) {
-  if (!facts.framework || !facts.framework->cuda.known()) {
-    Version cuda;
-    for (const std::string& name : sonames) cuda = std::max(cuda, cuda_of_soname(name));
-    return install_toolkits(facts, cuda, nullptr);
-  }
+  if (!facts.framework || !facts.framework->cuda.known())
+    return install_toolkits(facts, sonames, nullptr);
   const Release release = release_like(*facts.framework);
-  if (release.supply == Supply::kToolkit) return install_toolkits(facts, release.cuda, nullptr);
+  if (release.supply == Supply::kToolkit) return install_toolkits(facts, sonames, nullptr);
   Remedies remedies;
   restore_wheels(facts, sonames, remedies);
   install_requirements(facts, release, nullptr, remedies);

@@ -5,6 +5,9 @@
 #include <span>
 #include <tuple>
 
+#include "base/files.h"
+#include "forensics/plan/resolve.h"
+
 namespace tfguard {
 namespace {
 
@@ -238,8 +241,14 @@ Plan plan_environment(const Facts& machine, const Wish& wish) {
 std::vector<std::string> folders_to_list(const Facts& facts, const Problem& problem) {
   std::vector<std::string> folders;
   if (!problem.is_about_setup()) return folders;
-  for (const Remedy& remedy : remedies_for(facts, problem))
+  for (const Remedy& remedy : remedies_for(facts, problem)) {
     add_unlisted_folders(facts, remedy, folders);
+    // The listing shows which parts must be preloaded too.
+    const auto* first = std::get_if<Preload>(&remedy.actions.front());
+    if (first && has_parts(family_of(first->file)) &&
+        std::ranges::count(facts.folders, folder_of(first->file), &LibraryFolder::path) == 0)
+      add_once(folders, folder_of(first->file));
+  }
   return folders;
 }
 

@@ -115,6 +115,13 @@ class Adviser {
     return replace_library(facts_, own);
   }
 
+  Remedies operator()(const UnfitLibrary& one) const {
+    const Remedies remedies =
+        (one.shadowed ? prefer(*one.shadowed) : Remedies()) + replace_library(facts_, one.library);
+    return one.cuda.known() ? remedies + (*this)(OldDriver{OldDriver::For::kCuda, {}, one.cuda})
+                            : remedies;
+  }
+
   Remedies operator()(const UnfitCudnn& one) const {
     return (one.shadowed ? prefer(*one.shadowed) : Remedies()) +
            replace_library(facts_, one.library);
@@ -356,10 +363,12 @@ class Adviser {
 
   Remedies prefer(const Shadowed& one) const {
     const Library& loser = one.loser;
-    if (loses_to_ld_library_path(loser.found_by))
+    const std::string& soname = loser.soname.empty() ? loser.name : loser.soname;
+    // A search finds a file only under the name that is asked for.
+    const std::string_view name = file_name(one.copy.found_at.path);
+    if (loses_to_ld_library_path(loser.found_by) && (name == soname || name == loser.name))
       return bring_forward({one.copy.found_at.path}, one.rival);
-    Preload first =
-        preload(facts_, loser.soname.empty() ? loser.name : loser.soname, one.copy.path);
+    Preload first = preload(facts_, soname, one.copy.path);
     first.rival = one.rival;
     return {{{first}}};
   }
@@ -414,10 +423,12 @@ SearchFirst search_first(const Facts& facts, const std::string& folder) {
 
 Preload preload(const Facts& facts, const std::string& soname, const std::string& file) {
   std::vector<std::string> kept = split(facts.variable("LD_PRELOAD"), ": ");
+  const std::vector<std::string> parts = parts_beside(facts, file);
   std::erase_if(kept, [&](const std::string& entry) {
-    return entry.empty() || library_stem(entry) == library_stem(file);
+    return entry.empty() || library_stem(entry) == library_stem(file) ||
+           std::ranges::count(parts, library_stem(entry), library_stem) != 0;
   });
-  return {soname, file, kept};
+  return {soname, file, kept, {}, parts};
 }
 
 Remedies remedies_for(const Facts& facts, const Problem& problem) {

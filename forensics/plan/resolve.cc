@@ -95,6 +95,25 @@ Offers known_offers(Facts facts) {
   return offers;
 }
 
+bool has_parts(Family family) {
+  return parent_family(family) == Family::kCublas || parent_family(family) == Family::kCudnn;
+}
+
+std::vector<std::string> parts_beside(const Facts& facts, const std::string& file) {
+  const Family family = parent_family(family_of(file));
+  if (!has_parts(family)) return {};
+  std::set<std::string> parts;
+  for (const OfferedLibrary& offer : known_offers(facts)) {
+    const std::string& path = offer.copy.path;
+    if (path != file && folder_of(path) == folder_of(file) &&
+        parent_family(family_of(path)) == family &&
+        version_in_name(file_name(path)).major_part() ==
+            version_in_name(file_name(file)).major_part())
+      parts.insert(path);
+  }
+  return {parts.begin(), parts.end()};
+}
+
 Offers offers_of(const Facts& facts, const LibrarySet& set,
                  const std::function<std::string(const std::string& name)>& folder_for) {
   std::set<std::string> names = requested_names(facts);
@@ -110,6 +129,7 @@ Offers offers_of(const Facts& facts, const LibrarySet& set,
     const LibraryBuild* build = set.find(parent_family(family_of(name)));
     offers.push_back({{path, {build ? build->version : Version(), VersionSource::kTable}, {path}}});
     if (build && build->family == family_of(name)) offers.back().code = build->code;
+    if (family_of(name) == Family::kCublas) offers.back().copy.built_for_cuda = set.cuda;
   }
   return offers;
 }

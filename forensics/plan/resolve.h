@@ -13,6 +13,12 @@ using Offers = std::vector<OfferedLibrary>;
 // Returns every file that the facts mention, and that the loader could take instead of another.
 Offers known_offers(Facts facts);
 
+// Returns whether the family is cuBLAS, cuDNN or a part of one.
+bool has_parts(Family family);
+// Returns the other files of the same cuBLAS or cuDNN in the folder of `file`. Whatever made one
+// file of the family lose does the same to the others, also to those that load later.
+std::vector<std::string> parts_beside(const Facts& facts, const std::string& file);
+
 // Returns the files of the set, under the names by which the job asks for them.
 Offers offers_of(const Facts& facts, const LibrarySet& set,
                  const std::function<std::string(const std::string& name)>& folder_for);

@@ -18,6 +18,7 @@ void describe(const Facts& facts, const UnboundSymbols& one, Finding& finding);
 void describe(const Facts& facts, const MixedRelease& one, Finding& finding);
 void describe(const Facts& facts, const MisnamedLibrary& one, Finding& finding);
 void describe(const Facts& facts, const BorrowedLibraries& one, Finding& finding);
+void describe(const Facts& facts, const UnfitLibrary& one, Finding& finding);
 void describe(const Facts& facts, const UnfitCudnn& one, Finding& finding);
 void describe(const Facts& facts, const OldDriver& one, Finding& finding);
 void describe(const Facts& facts, const MissingDriver& one, Finding& finding);

@@ -101,17 +101,26 @@ Fix command_for(const Facts& facts, const SearchFirst& search) {
 }
 
 Fix command_for(const Facts& facts, const Preload& preload) {
-  const std::string& file = preload.file;
+  std::vector<std::string> files = preload.parts;
+  files.insert(files.begin(), preload.file);
+  const auto joined = [&](const auto& text_of) {
+    std::string text;
+    for (const std::string& file : files) text += (text.empty() ? "" : ":") + text_of(file);
+    return text;
+  };
   std::string kept;
   for (const std::string& entry : preload.kept) kept += entry + ":";
-  Fix fix{"export LD_PRELOAD=" + shell_quoted(kept + file), or_import_first(facts, preload.rival)};
-  if (has_any(file, {":", " ", "$"})) {
-    fix.text = linking({file}) + "export LD_PRELOAD=" + shell_quoted(kept) +
-               inner_path(fmt::format("{}/{}", kFolderOfLinks, file_name(file)));
+  const std::string value = kept + joined(std::identity());
+  Fix fix{"export LD_PRELOAD=" + shell_quoted(value), or_import_first(facts, preload.rival)};
+  if (has_any(preload.file, {":", " ", "$"})) {
+    fix.text = linking(files) + "export LD_PRELOAD=" + shell_quoted(kept) +
+               joined([](const std::string& file) {
+                 return inner_path(fmt::format("{}/{}", kFolderOfLinks, file_name(file)));
+               });
     return fix;
   }
-  set_if_known(fix, "LD_PRELOAD", kept + file);
-  if (fix.env.empty()) fix.text = prepending("LD_PRELOAD", shell_path(file));
+  set_if_known(fix, "LD_PRELOAD", value);
+  if (fix.env.empty()) fix.text = prepending("LD_PRELOAD", joined(shell_path));
   return fix;
 }
 

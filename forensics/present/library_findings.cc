@@ -303,6 +303,13 @@ void describe(const Facts& facts, const UnboundSymbols& one, Finding& finding) {
        fmt::format("{} ({})", with_version(provider.path, provider.version),
                    provider.found_by == SearchSource::kUnknown ? "already loaded"
                                                                : name_of(provider.found_by))});
+  const auto earlier = std::ranges::find(facts.libraries, provider.path, &Library::path);
+  if (earlier != facts.libraries.end() && !earlier->requested_by.empty() &&
+      earlier->requested_by != user) {
+    finding.why = fmt::format("{} had already loaded that copy", earlier->requested_by);
+    finding.details.insert(finding.details.begin() + 1, {"loaded by", earlier->requested_by});
+    finding.evidence["loaded_by"] = earlier->requested_by;
+  }
   finding.evidence.update({{"path", provider.path},
                            {"version", text_or_null(provider.version.number.text())},
                            {"found_by", name_or_null(provider.found_by)}});
@@ -342,6 +349,25 @@ void describe(const Facts& /*facts*/, const BorrowedLibraries& one, Finding& fin
     finding.details.push_back({"loaded", fmt::format("{}, instead of {}", library.path, own)});
     finding.evidence["borrowed"].push_back({{"path", library.path}, {"environment_holds", own}});
   }
+}
+
+void describe(const Facts& facts, const UnfitLibrary& one, Finding& finding) {
+  const Library& library = one.library;
+  const std::string version = library.version.number.text();
+  const std::string_view name = file_name(library.name);
+  finding.summary = one.minimum.known()
+                        ? fmt::format("{} is version {}, but {} refuses the GPU with any before {}",
+                                      name, version, facts.who(), one.minimum.text())
+                        : fmt::format("{} needs CUDA {}, but the driver supports only CUDA {}",
+                                      name, one.cuda.text(), facts.driver.cuda.text());
+  finding.details = {{"loaded", fmt::format("{} is {}, {}", library.path, version,
+                                            source_phrase(library.version.source))}};
+  finding.why = "the loader took " + library.path;
+  finding.evidence = {{"path", library.path},
+                      {"version", text_or_null(version)},
+                      {"minimum", text_or_null(one.minimum.text())},
+                      {"built_for_cuda", text_or_null(one.cuda.text())}};
+  describe_shadowed(one.shadowed, finding);
 }
 
 void describe(const Facts& facts, const UnfitCudnn& one, Finding& finding) {

@@ -16,8 +16,15 @@ namespace {
 std::vector<Copy> other_drivers(const Library& loaded, Variables environment) {
   std::vector<Copy> copies = loaded.other_copies;
   FolderCache cache;
-  for (const std::string& folder : usual_places("", "", environment, cache)) {
-    const std::string file = folder + "/libcuda.so.1";
+  std::vector<std::string> files;
+  for (const std::string& folder : usual_places("", "", environment, cache))
+    files.push_back(folder + "/libcuda.so.1");
+  // In a container, the link can lead to the image's compat driver, with the host's own beside it.
+  const std::string home = folder_of(loaded.path) + "/";
+  for (const std::string& name : list_folder(home)) {
+    if (family_of(name) == Family::kDriver) files.push_back(home + name);
+  }
+  for (const std::string& file : files) {
     const std::string path = real_path(file);
     if (path != loaded.path && std::ranges::count(copies, path, &Copy::path) == 0)
       copies.push_back({path, library_version(path), {file}});

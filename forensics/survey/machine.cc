@@ -22,6 +22,7 @@ constexpr std::string_view kTracedVariables[] = {"LD_LIBRARY_PATH",
                                                  "CONDA_PREFIX",
                                                  "VIRTUAL_ENV",
                                                  "TF_FORCE_GPU_ALLOW_GROWTH",
+                                                 "JAX_SKIP_CUDA_CONSTRAINTS_CHECK",
                                                  "PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION",
                                                  "NVIDIA_TF32_OVERRIDE"};
 

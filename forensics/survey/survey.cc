@@ -21,7 +21,7 @@ bool is_usable(const std::string& path) { return ElfFile(path).state() == ElfFil
 Copy copy_at(const std::string& path, Place found_at) {
   // A damaged copy gets no version, even if its name has one, so that it is never recommended.
   return {path, is_usable(path) ? library_version(path) : SourcedVersion(), std::move(found_at),
-          cuda_of_cudnn(path)};
+          cuda_of_library(path)};
 }
 
 // An RPATH can lead through several folders, and a fix should not repeat that.
@@ -35,6 +35,17 @@ bool has_generated_kernels(const Facts& facts, const std::string& path) {
   const Framework* tensorflow = facts.tensorflow();
   return tensorflow && tensorflow->version.release().at_least(2, 4) &&
          std::ranges::count(tensorflow->kernel_files, path) != 0;
+}
+
+// NVIDIA's wheels lie beside the framework, or else beside a package that has asked for CUDA.
+std::string package_folder(const Facts& facts) {
+  if (facts.framework) return facts.framework->folder;
+  for (const Library& library : facts.libraries) {
+    for (std::string path = library.requested_by; path.size() > 1; path = folder_of(path)) {
+      if (has_any(file_name(folder_of(path)), {"site-packages", "dist-packages"})) return path;
+    }
+  }
+  return "";
 }
 
 // Resolves the paths and removes duplicates. RPATHs often contain ".." and name one folder in
@@ -101,7 +112,7 @@ Library Survey::loaded(const std::string& name, const SharedObject& file,
   library.version = library_version(library.path);
   library.version_on_disk = library.version.number;
   library.build_id = ElfFile(library.path).fingerprint();
-  library.built_for_cuda = cuda_of_cudnn(library.path);
+  library.built_for_cuda = cuda_of_library(library.path);
   library.environment_holds = unused_copies_in_environment(library);
 
   // If our model of the search predicts another file than the loader chose, `found_by` stays
@@ -159,9 +170,8 @@ std::string Survey::changed_library_path() const {
 
 const std::vector<std::string>& Survey::usual_folders() {
   if (usual_folders_) return *usual_folders_;
-  std::vector<std::string>& folders = usual_folders_.emplace(
-      usual_places(search_.executable().path, facts_.framework ? facts_.framework->folder : "",
-                   environment_, search_.folders()));
+  std::vector<std::string>& folders = usual_folders_.emplace(usual_places(
+      search_.executable().path, package_folder(facts_), environment_, search_.folders()));
   for (const Library& library : facts_.libraries) {
     const std::string folder = folder_of(library.path);
     if (!library.path.empty() && std::count(folders.begin(), folders.end(), folder) == 0)

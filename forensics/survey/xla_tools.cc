@@ -1,5 +1,7 @@
 #include "forensics/survey/xla_tools.h"
 
+#include <algorithm>
+
 #include "base/files.h"
 #include "loader/cuda_library.h"
 #include "loader/elf_file.h"
@@ -37,6 +39,14 @@ std::string data_folder_in(std::string_view flags) {
                                : flags.substr(0, flags.find(' ')));
 }
 
+Version cuda_named_in(const std::string& ptxas, uint64_t max_bytes) {
+  const ElfFile file(ptxas);
+  const ElfFile::Range constants = file.section(".rodata");
+  std::string text(std::min(constants.bytes, max_bytes), '\0');
+  if (!file.read_at(constants.offset, text.data(), text.size())) return {};
+  return version_after(text, "Cuda compilation tools, release").truncated(2);
+}
+
 }  // namespace
 
 // Searches the same folders as TensorFlow's CandidateCudaRoots. Later releases search more folders.
@@ -57,6 +67,8 @@ std::optional<XlaTools> find_xla_tools(const Framework& framework, Variables var
   roots.emplace_back(".");
   tools.ptxas = find_program(variables, "ptxas");
   if (tools.ptxas.empty()) tools.ptxas = first_with(roots, kPtxas);
+  // The version is among the first of several megabytes of constants.
+  tools.ptxas_cuda = cuda_named_in(tools.ptxas, 128 << 10);
   tools.libdevice = first_with(roots, kLibdevice);
   if (tools.libdevice.empty()) tools.libdevice = first_with({"."}, "/libdevice.10.bc");
 
@@ -70,13 +82,6 @@ std::optional<XlaTools> find_xla_tools(const Framework& framework, Variables var
   return tools;
 }
 
-Version cuda_of_ptxas(const std::string& path) {
-  constexpr uint64_t kMaxBytes = 64 << 20;
-  const ElfFile file(path);
-  const ElfFile::Range constants = file.section(".rodata");
-  std::string text(constants.bytes <= kMaxBytes ? constants.bytes : 0, '\0');
-  if (!file.read_at(constants.offset, text.data(), text.size())) return {};
-  return version_after(text, "Cuda compilation tools, release").truncated(2);
-}
+Version cuda_of_ptxas(const std::string& path) { return cuda_named_in(path, 64 << 20); }
 
 }  // namespace tfguard

@@ -1,6 +1,8 @@
 #include "loader/frameworks/framework.h"
 
 #include "base/files.h"
+#include "base/text.h"
+#include "loader/cuda_library.h"
 #include "loader/elf_file.h"
 #include "loader/frameworks/installed.h"
 #include "loader/frameworks/tensorflow.h"
@@ -43,6 +45,29 @@ Framework read_pytorch(const std::string& path) {
   return framework;
 }
 
+// JAX starts with calls such as _version_check("cuSPARSE", ..., min_supported_version=12100).
+void add_minimums_of_jax(const std::string& source_file, Framework& framework) {
+  constexpr std::string_view kCall = "_version_check(";
+  constexpr std::pair<std::string_view, Family> kChecked[] = {{"\"CUDA\"", Family::kCudart},
+                                                              {"\"cuBLAS\"", Family::kCublas},
+                                                              {"\"cuFFT\"", Family::kCufft},
+                                                              {"\"cuSOLVER\"", Family::kCusolver},
+                                                              {"\"cuSPARSE\"", Family::kCusparse}};
+  // Some releases keep a check only as a comment.
+  std::string code;
+  for (const std::string& line : split(read_file(source_file).value_or(""), "\n"))
+    code += line.substr(0, line.find('#'));
+  for (size_t at = code.find(kCall); at != std::string::npos; at = code.find(kCall, at + 1)) {
+    const std::string_view call = std::string_view(code).substr(at, code.find(')', at) - at);
+    const int number = version_after(call, "min_supported_version").major_part();
+    for (const auto& [title, family] : kChecked) {
+      if (const Version minimum = version_from_number(family, number);
+          minimum.known() && has_any(call, {title}))
+        framework.minimums[std::string(stem_of(family))] = minimum;
+    }
+  }
+}
+
 // JAX's CUDA support is in a plugin, whose name ends with the major version of CUDA.
 Framework read_jax(const std::string& path) {
   constexpr std::string_view kPlugin = "xla_cuda";
@@ -56,6 +81,10 @@ Framework read_jax(const std::string& path) {
     framework.kernel_files = {plugins + plugin + "/xla_cuda_plugin.so"};
     framework.cudnn =
         cudnn_of_wheel(framework, "jax_cuda" + framework.cuda.text() + "_plugin", "with-cuda");
+    // The checks have moved from JAX to the plugin.
+    add_minimums_of_jax(plugins + plugin + "/__init__.py", framework);
+    if (framework.minimums.empty())
+      add_minimums_of_jax(framework.site_packages() + "/jax/_src/xla_bridge.py", framework);
   }
   return framework;
 }

@@ -1,6 +1,7 @@
 // What a framework was built with, read from its files without importing it.
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,6 +30,8 @@ struct Framework {
   std::vector<std::string> needs;
   // This is looked for only on a processor that lacks AVX.
   bool needs_avx = false;
+  // It refuses the GPU if a library is older than this. A key is a stem, such as "libcusparse".
+  std::map<std::string, Version> minimums;
 
   bool is_tensorflow() const { return name == FrameworkName::kTensorFlow; }
   std::string_view title() const { return row_of(name).title; }

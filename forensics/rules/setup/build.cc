@@ -149,7 +149,7 @@ void find_missing_xla_tools(const Facts& facts, Problems& found) {
   }
   const bool is_too_old =
       unknown || (cuda.known() && cuda.major_part() < facts.framework->cuda.major_part());
-  if ((has_died || facts.prediction) &&
+  if ((has_died || facts.prediction || unknown) &&
       (is_too_old || tools.ptxas.empty() || tools.libdevice.empty()))
     add(found, Id::kXlaToolsMissing, UnusableXlaTools{tools, is_too_old, unknown}, "",
         has_died ? Severity::kError : Severity::kNote, Confidence::kLikely);

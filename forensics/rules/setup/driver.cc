@@ -53,10 +53,13 @@ MismatchedDriver mismatched(const Facts& facts, Library driver, const StartFailu
   const Version& module = facts.process.kernel_module;
   for (const Copy& copy : driver.other_copies) {
     const Version& version = copy.version.number;
+    // A compat driver is always newer than the machine's own.
+    const bool may_be_own = copy.found_at.rule != SearchSource::kUnknown ||
+                            (failure.status == CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE &&
+                             version < driver.version.number);
     if (is_wsls(copy) ||
         (module.known() ? version == module
-                        : version.has_minor() && version != driver.version.number &&
-                              copy.found_at.rule != SearchSource::kUnknown))
+                        : version.has_minor() && version != driver.version.number && may_be_own))
       return {driver, copy};
   }
   return {driver, {}};

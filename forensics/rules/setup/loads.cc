@@ -15,6 +15,18 @@ bool is_last_try(const std::string& name) {
          (family_of(name) == Family::kCudnnPart && (!version.known() || version.major_part() == 8));
 }
 
+// cuDNN's several names for a part are one request. Returns the one under which a file is
+// installed, or null.
+const UnmetDependencies* installed_try(const Facts& facts, const std::string& name) {
+  if (family_of(name) != Family::kCudnnPart) return nullptr;
+  for (const UnmetDependencies& unmet : facts.unmet_dependencies) {
+    if (unmet.is_bare_name() && library_stem(unmet.failed_file) == library_stem(name) &&
+        !unmet.libraries.empty() && !unmet.libraries.front().elsewhere.empty())
+      return &unmet;
+  }
+  return nullptr;
+}
+
 // Returns whether the job probably needs the file that failed to load.
 bool matters(const Facts& facts, const UnmetDependencies& unmet) {
   if (is_add_ons_own_fault(facts, unmet)) return false;
@@ -22,9 +34,12 @@ bool matters(const Facts& facts, const UnmetDependencies& unmet) {
     return library.state == LoadState::kLoaded &&
            library_stem(library.name) == library_stem(unmet.failed_file);
   };
-  if (unmet.is_bare_name())
+  if (unmet.is_bare_name()) {
+    const UnmetDependencies* installed = installed_try(facts, unmet.failed_file);
     return std::ranges::none_of(facts.libraries, is_it_by_another_name) &&
+           (!installed || installed->failed_file == unmet.failed_file) &&
            !is_on_the_cpu_on_purpose(facts);
+  }
   // Without a GPU, TensorFlow does not need the libraries that it opens after the import.
   const bool is_opened_by_tensorflow =
       unmet.failed_file.empty() ||
@@ -152,7 +167,8 @@ bool is_frameworks_file(const Facts& facts, const std::string& path) {
 }
 
 bool is_optional(const Facts& facts, const UnmetDependencies& unmet) {
-  if (unmet.is_bare_name()) return !is_last_try(unmet.failed_file);
+  if (unmet.is_bare_name())
+    return !is_last_try(unmet.failed_file) && !installed_try(facts, unmet.failed_file);
   bool needs_cuda = unmet.failed_file.empty() || family_of(unmet.failed_file) != Family::kNone;
   for (const MissingLibrary& library : unmet.libraries) {
     if (library.name.starts_with("libnvinfer") && !is_framework_library(unmet.failed_file))

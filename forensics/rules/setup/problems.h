@@ -78,6 +78,13 @@ struct MisnamedLibrary {
 struct BorrowedLibraries {
   std::vector<Library> libraries;
 };
+// It has the right soname, but is older than the framework accepts or too new for the driver.
+struct UnfitLibrary {
+  Library library;
+  Version minimum;  // Set if it is too old.
+  Version cuda;     // Otherwise, the CUDA that it needs.
+  std::optional<Shadowed> shadowed;
+};
 struct UnfitCudnn {
   Library library;
   CudnnRange needed;
@@ -161,9 +168,9 @@ struct DefectiveXla {
 using SetupProblem =
     std::variant<LacksAvx, OverwrittenFile, PackageTooNew, UnmetRequirement, UnequalJaxPlugin,
                  UnfitAddOn, DamagedLibrary, MissingLibraries, MissingVersion, OtherAbi,
-                 UnboundSymbols, MixedRelease, MisnamedLibrary, BorrowedLibraries, UnfitCudnn,
-                 OldDriver, MissingDriver, StubDriver, MismatchedDriver, HiddenGpu, ForkedAfterCuda,
-                 FailedStart, BusyGpu, CpuBuild, CpuFallback, UnfitCode, CompiledAtEveryStart,
-                 PoorCache, UnusableXlaTools, DefectiveLibrary, DefectiveXla>;
+                 UnboundSymbols, MixedRelease, MisnamedLibrary, BorrowedLibraries, UnfitLibrary,
+                 UnfitCudnn, OldDriver, MissingDriver, StubDriver, MismatchedDriver, HiddenGpu,
+                 ForkedAfterCuda, FailedStart, BusyGpu, CpuBuild, CpuFallback, UnfitCode,
+                 CompiledAtEveryStart, PoorCache, UnusableXlaTools, DefectiveLibrary, DefectiveXla>;
 
 }  // namespace tfguard

@@ -62,6 +62,69 @@ void find_misnamed(const Facts& facts, const Library& library, Problems& found) 
       Severity::kWarning, Confidence::kPossible);
 }
 
+// Another package may have loaded a library that the framework never asks for.
+bool is_frameworks(const Facts& facts, const Library& library) {
+  if (!facts.framework) return false;
+  const std::vector<std::string>& kernels = facts.framework->kernel_files;
+  return facts.prediction || facts.framework->holds(library.requested_by) ||
+         std::ranges::count(kernels, library.requested_by) != 0;
+}
+
+bool has_failed(const Facts& facts, const Library& library) {
+  return std::ranges::count(facts.failed_calls, library.id, &FailedCall::library) != 0 ||
+         std::ranges::any_of(facts.bad_calls, [&](const BadCall& bad) {
+           return bad.library == library.id && bad.as<Failed>();
+         });
+}
+
+// Most libraries do not name their CUDA, but their PTX shows the oldest that it can be.
+Version cuda_needed_by(const Facts& facts, const Library& library) {
+  if (library.built_for_cuda.known()) return library.built_for_cuda;
+  const auto code = std::ranges::find(facts.gpu_code, library.path, &GpuCode::path);
+  return code == facts.gpu_code.end() || !code->ptx_version.known()
+             ? Version()
+             : first_cuda_for_ptx(code->ptx_version);
+}
+
+void find_too_new(const Facts& facts, const Library& library, Problems& found) {
+  const Family family = library.family();
+  const Version cuda = cuda_needed_by(facts, library);
+  // Other rules judge cuDNN, and a job whose own CUDA is too new. cuBLAS stands for cuBLASLt.
+  if (parent_family(family) == Family::kCudnn || family == Family::kCublasLt ||
+      !is_too_new_for_driver(facts, cuda) || is_driver_older_than_framework(facts))
+    return;
+  const auto is_older = [&](const Copy& copy) {
+    return copy.built_for_cuda.known()
+               ? !is_too_new_for_driver(facts, copy.built_for_cuda)
+               : copy.version.number.has_minor() &&
+                     copy.version.number.truncated(2) < library.version_on_disk.truncated(2);
+  };
+  // Nearly every job multiplies, but many never call the other libraries that they load.
+  const bool matters =
+      has_failed(facts, library) || (family == Family::kCublas && is_frameworks(facts, library));
+  add(found, Id::kLibraryMixed,
+      UnfitLibrary{library, {}, cuda, shadowed_copy(facts, library, is_older)},
+      library.path + " too new", matters ? Severity::kError : Severity::kNote)
+      .family = family;
+}
+
+void find_too_old(const Facts& facts, const Library& library, Problems& found) {
+  if (!facts.framework || !facts.variable("JAX_SKIP_CUDA_CONSTRAINTS_CHECK").empty()) return;
+  const auto row = facts.framework->minimums.find(std::string(stem_of(library.family())));
+  if (row == facts.framework->minimums.end()) return;
+  const Version& minimum = row->second;
+  const Version& own = library.version.number;
+  // The framework never opens the soname of an earlier CUDA.
+  if (!own.has_minor() || own.major_part() != minimum.major_part() ||
+      own >= minimum.truncated(own.parts.size()))
+    return;
+  const auto is_new_enough = [&](const Copy& copy) { return copy.version.number >= minimum; };
+  add(found, Id::kLibraryMixed,
+      UnfitLibrary{library, minimum, {}, shadowed_copy(facts, library, is_new_enough)},
+      library.path + " too old")
+      .family = library.family();
+}
+
 // Returns the cuDNN that the framework uses. Other packages can load their own cuDNN without harm.
 // Until the framework loads one, this is the first cuDNN with the name that it will request.
 const Library* cudnn_of(const Facts& facts, const Version& compiled) {
@@ -110,6 +173,8 @@ void find_mixtures(const Facts& facts, Problems& found) {
     if (!library.is_first_load()) continue;
     find_misnamed(facts, library, found);
     find_mixed_release(facts, library, found);
+    find_too_new(facts, library, found);
+    find_too_old(facts, library, found);
     if (!library.environment_holds.empty()) borrowed.libraries.push_back(library);
   }
   if (!borrowed.libraries.empty())
