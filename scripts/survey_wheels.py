@@ -178,9 +178,11 @@ def code_text(targets: list[str]) -> str:
 
 
 def requirements_text(wheel: Wheel) -> str:
-    """Keeps the requirements that plans depend on. Of several for one package, keeps the first."""
+    """Keeps the requirements that plans depend on. Of several, keeps the first for Python 3."""
     kept: dict[str, str] = {}
     for line in wheel.requirements:
+        if re.search(r"python_version ?< ?.3(\.0)?['\"]", line):
+            continue
         name = KEPT_REQUIREMENTS.match(line)
         toolkit = re.match(r"cuda-toolkit(?:\[.*\])?(==[\d.]+)", line)
         if name:

@@ -39,6 +39,7 @@ endfunction()
 
 add_tests(unit unit/*.cc ../shim/guard/budget.cc)
 add_tests(shim shim/*.cc ../shim/guard/shape_table.cc)
+target_link_libraries(shim_tests PRIVATE survey)
 target_link_options(shim_tests PRIVATE LINKER:--export-dynamic-symbol=in_constructor)
 add_tests(cli cli/*.cc)
 add_tests(stress stress/*.cc)

@@ -166,16 +166,18 @@ std::vector<LibrarySet> toolkits_for(const Version& cuda, const CudnnRange& cudn
         {{Family::kCublas, Version::parse(toolkit.cublas), gpu_code_from(toolkit.code)},
          cufft_of(own)},
         {"cudatoolkit=" + own.text()}};
+    // The newest toolkit of a major version serves the most GPUs.
+    auto place = cuda.has_minor() ? sets.end() : sets.begin();
     if (!cudnn.compiled.number.known()) {
-      // The newest toolkit of a major version serves the most GPUs.
-      sets.insert(cuda.has_minor() ? sets.end() : sets.begin(), without_cudnn);
+      sets.insert(place, without_cudnn);
       continue;
     }
     const std::vector<std::string> offered = split(toolkit.cudnns, " ");
     for (const std::string& text : offered) {
       const Version version = Version::parse(text);
       if (!cudnn.accepts(version)) continue;
-      LibrarySet& set = sets.emplace_back(without_cudnn);
+      place = sets.insert(place, without_cudnn);
+      LibrarySet& set = *place++;
       set.libraries.push_back(conda_cudnn(version));
       const bool is_newest = std::ranges::none_of(offered, [&](const std::string& other) {
         return Version::parse(other) > version && cudnn.accepts(Version::parse(other));

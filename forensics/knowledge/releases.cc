@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <tuple>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -141,12 +140,13 @@ std::vector<Release> patches_in(const FrameworkWheel& wheel) {
   return patches;
 }
 
-// Before 0.4.29, the requirements on NVIDIA's wheels are in jax itself, not in its plugin.
+// Before 0.4.30, the requirements on NVIDIA's wheels are in jax itself, not in its plugin.
 void add_needs_of_early_jax(Release& release) {
   const Version& version = release.version.release();
-  if (release.framework != FrameworkName::kJax || version >= Version{{0, 4, 29}}) return;
+  if (release.framework != FrameworkName::kJax || version >= Version{{0, 4, 30}}) return;
   release.requirements =
-      requirements_in("nvidia-cublas-cu12>=12.1.3.1 nvidia-cudnn-cu12>=8.9.2.26,<9");
+      requirements_in(fmt::format("nvidia-cublas-cu12>=12.1.3.1 nvidia-cudnn-cu12{}",
+                                  version < Version{{0, 4, 29}} ? ">=8.9.2.26,<9" : ">=9.0,<10"));
   if (version < Version{{0, 4, 26}})
     release.flaw = "pip installs it with a cuDNN that it cannot load";
 }
@@ -220,18 +220,14 @@ void add_jax_for_cuda_11(std::vector<Release>& releases) {
 
 // A plan takes the last patch of a series, unless an earlier one offers what that one lacks.
 bool supersedes(const Release& later, const Release& earlier) {
-  const auto targets = [](const Release& one) {
-    return std::tie(one.cuda, one.code.front().cubins, one.code.front().ptx);
-  };
-  const Version& version = earlier.version.release();
-  // JAX counted its releases in the third number for long. 0.4.28 is the last with cuDNN 8, and
-  // 0.4.30 the last for Python 3.9.
+  // JAX long counted its releases in the third number, and changed its cuDNN and Pythons there.
   if (earlier.framework == FrameworkName::kJax &&
       (later.cudnn.major_part() != earlier.cudnn.major_part() ||
        later.oldest_python != earlier.oldest_python))
     return false;
-  return later.version.release().truncated(2) == version.truncated(2) &&
-         targets(later) == targets(earlier);
+  return later.version.release().truncated(2) == earlier.version.release().truncated(2) &&
+         later.cuda == earlier.cuda && later.glibc <= earlier.glibc &&
+         std::ranges::includes(later.code.front().cubins, earlier.code.front().cubins);
 }
 
 std::vector<Release> read_tables(FrameworkName framework) {

@@ -355,11 +355,12 @@ void describe(const Facts& facts, const UnfitLibrary& one, Finding& finding) {
   const Library& library = one.library;
   const std::string version = library.version.number.text();
   const std::string_view name = file_name(library.name);
-  finding.summary = one.minimum.known()
-                        ? fmt::format("{} is version {}, but {} refuses the GPU with any before {}",
-                                      name, version, facts.who(), one.minimum.text())
-                        : fmt::format("{} needs CUDA {}, but the driver supports only CUDA {}",
-                                      name, one.cuda.text(), facts.driver.cuda.text());
+  finding.summary =
+      one.minimum.known()
+          ? fmt::format("{} is version {}, but {} refuses the GPU with any before {}", name,
+                        version, facts.who(), one.minimum.text())
+          : fmt::format("{} was built for CUDA {}, but the driver supports only CUDA {}", name,
+                        one.cuda.text(), facts.driver.cuda.text());
   finding.details = {{"loaded", fmt::format("{} is {}, {}", library.path, version,
                                             source_phrase(library.version.source))}};
   finding.why = "the loader took " + library.path;

@@ -18,7 +18,7 @@ FUZZ_TARGET {
   cudnn_version_printed_by(file.symbol_bytes({"cudnnGetVersion"}), 7);
   read_gpu_code(path);
   library_version(path);
-  cuda_of_cudnn(path);
+  cuda_of_library(path);
   cudnn_sublibraries(path);
   missing_symbols({path}, {});
   function_at(path, 0x400);

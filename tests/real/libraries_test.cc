@@ -138,6 +138,21 @@ TEST_F(RealLibraries, EveryExportedFunctionLeadsThroughTheShim) {
   }
 }
 
+TEST_F(RealLibraries, EachReleaseIsReadFromTheBinary) {
+  const std::pair<std::string, const char*> releases[] = {
+      {"libcudart.so.11.0", "11.8"},  {"libcublasLt.so.11", "11.11.3"},
+      {"libcublas.so.11", "11.11.3"}, {"libcufft.so.10", "10.9.0"},
+      {"libcurand.so.10", "10.3.0"},  {"libcusolver.so.11", "11.4.1"},
+      {"libcusparse.so.11", "11.7.5"}};
+  for (const auto& [soname, release] : releases) {
+    // The link hides the version in the file's name.
+    const SourcedVersion version = library_version(link(stack("tf-2.6.2/lib/" + soname), soname));
+    EXPECT_EQ(version.number.text(), release) << soname;
+    EXPECT_EQ(version.source, VersionSource::kBinary) << soname;
+  }
+  EXPECT_EQ(cuda_of_library(path("libcublas.so.11")).text(), "11.8");
+}
+
 TEST_F(RealLibraries, StatusNamesAreTheLibrariesOwn) {
   const std::pair<const char*, const char*> namers[] = {
       {"cuda-10.0/lib/libcudart.so", "cudaGetErrorName"},

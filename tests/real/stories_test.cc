@@ -93,8 +93,8 @@ TEST_F(Stories, TheCudnnVerdictIsTensorFlowsOwn) {
 }
 
 TEST_F(Stories, ARealCudnnSaysWhichCudaItIsFor) {
-  EXPECT_EQ(cuda_of_cudnn(real_path(stack("cuda-10.0/lib/libcudnn.so"))).text(), "10.0");
-  EXPECT_EQ(cuda_of_cudnn(real_path(stack("tf-2.6.2/lib/libcudnn.so"))).text(), "11.8");
+  EXPECT_EQ(cuda_of_library(real_path(stack("cuda-10.0/lib/libcudnn.so"))).text(), "10.0");
+  EXPECT_EQ(cuda_of_library(real_path(stack("tf-2.6.2/lib/libcudnn.so"))).text(), "11.8");
 }
 
 TEST_F(Stories, APoolThatLeavesCublasNoRoomIsCuredByLettingItGrow) {

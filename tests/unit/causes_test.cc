@@ -367,10 +367,70 @@ TEST_F(Causes, AnyErrorInAnImportIsLinkedToTheBrokenRequirementOnThatPackage) {
 TEST_F(Causes, APtxasThatPredatesTheGpuExplainsAFailedCompilation) {
   use_gpu("H100", "9.0", "12.4");
   facts.add(XlaTools{"/usr/bin/ptxas", "/cuda/libdevice.10.bc", "", "", {{11, 5}}});
-  EXPECT_THAT(found(), IsEmpty());
+  EXPECT_THAT(found(), ElementsAre("note xla-tools-missing"));
   raise("InternalError", "ptxas exited with non-zero error code 65280");
   EXPECT_THAT(found(),
               ElementsAre("error xla-tools-missing", "error job-failed < xla-tools-missing"));
+}
+
+TEST_F(Causes, ALibraryBelowTheFrameworksMinimumIsReplaced) {
+  use_release(kJax, "0.6.2", "12", "9.8.0");
+  facts.framework->minimums["libcusparse"] = {{12, 1, 0}};
+  load("libcusparse.so.11", "11.7.5");
+  EXPECT_THAT(found(), IsEmpty()) << "JAX never asks for that name";
+  load("libcusparse.so.12", "12.0.0");
+  EXPECT_THAT(found(), ElementsAre("error library-mixed"));
+  EXPECT_THAT(steps(), ElementsAre(HasSubstr("jax[cuda12]==0.6.2"), HasSubstr("cusparse/lib")));
+  facts.process.environment["JAX_SKIP_CUDA_CONSTRAINTS_CHECK"] = "1";
+  EXPECT_THAT(found(), IsEmpty());
+}
+
+TEST_F(Causes, ACublasFromALaterCudaThanTheDriversIsReplaced) {
+  use_release(kTensorFlow, "2.3.0", "10.1", "7.6.5", "3.7");
+  load("libcublas.so.10", "10.2.2");
+  facts.libraries.back().built_for_cuda = {{10, 2}};
+  facts.libraries.back().requested_by = kKernels;
+  use_gpu("Tesla V100", "7.0", "10.2");
+  EXPECT_THAT(found(), IsEmpty());
+  use_gpu("Tesla V100", "7.0", "10.1");
+  EXPECT_THAT(found(), ElementsAre("error library-mixed"));
+  EXPECT_THAT(steps(), Contains(HasSubstr("cudatoolkit=10.1")));
+}
+
+TEST_F(Causes, AnotherLibraryFromALaterCudaMattersOnceItFails) {
+  use_gpu("A100", "8.0", "11.4");
+  const uint32_t cusolver = load("libcusolver.so.11", "11.6.1");
+  add_code("/cuda/libcusolver.so.11", "sm_80 compute_90/8.4");
+  EXPECT_THAT(found(), ElementsAre("note library-mixed"));
+  facts.add(FailedCall{"cusolverDnCreate", cusolver, 7, 100, 7, {}});
+  EXPECT_THAT(found(), ElementsAre("error library-mixed", "error call-failed < library-mixed"));
+}
+
+TEST_F(Causes, ACudnnFromBeforeTheGpuIsMoreThanASlowStart) {
+  facts.framework.reset();
+  facts.libraries.clear();
+  use_gpu("GTX 1080", "6.1", "11.4");
+  load("libcudnn.so.4", "4.0.7");
+  add_code("/cuda/libcudnn.so.4", "sm_35 sm_50 compute_50/4.2");
+  EXPECT_THAT(found(), ElementsAre("error gpu-unsupported"));
+
+  facts.libraries.clear();
+  facts.gpu_code.clear();
+  use_gpu("Tesla V100", "7.0", "11.4");
+  load("libcudnn.so.7", "7.0.5");
+  add_code("/cuda/libcudnn.so.7", "sm_50 sm_60 compute_60/5.0");
+  facts.libraries.back().built_for_cuda = {{8, 0}};
+  EXPECT_THAT(found(), ElementsAre("error gpu-unsupported"));
+}
+
+TEST_F(Causes, EachPatchReleaseIsJudgedByItsOwnWheel) {
+  const auto runs_on_turing = [](const std::string& version) {
+    const Release& release = *std::ranges::find(
+        releases_of(kPyTorch), version, [](const Release& one) { return one.version.text(); });
+    return std::ranges::count(release.code.front().cubins, 75) != 0;
+  };
+  EXPECT_FALSE(runs_on_turing("1.8.0"));
+  EXPECT_TRUE(runs_on_turing("1.8.1"));
 }
 
 TEST_F(Causes, AnExhaustedPoolIsNamedButNotTheHostsMemory) {

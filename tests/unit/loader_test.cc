@@ -38,6 +38,21 @@ TEST(Families, GoByTheWholeStem) {
   }
 }
 
+TEST_F(Loader, TheMinimumsOfJaxComeFromItsOwnChecks) {
+  write("site/jax_plugins/xla_cuda12/__init__.py", R"(
+  _version_check("CUDA", get, built, min_supported_version=12010)
+  _version_check("cuFFT", get, built, scale_for_comparison=100)
+  # _version_check("cuSOLVER", get, built,
+  #                min_supported_version=11400)
+  _version_check("cuBLAS", get, built,
+                 # Patches (the last two digits) do not count.
+                 min_supported_version=120100)
+)");
+  const std::map<std::string, Version> expected = {{"libcublas", {{12, 1, 0}}},
+                                                   {"libcudart", {{12, 1}}}};
+  EXPECT_EQ(read_framework(write("site/jaxlib/libjax_common.so", "")).minimums, expected);
+}
+
 TEST_F(Loader, AVersionComesFromTheBestSourceAtHand) {
   const auto version_of = [](const std::string& file) {
     const SourcedVersion version = library_version(file);

@@ -89,9 +89,13 @@ Version cuda_needed_by(const Facts& facts, const Library& library) {
 void find_too_new(const Facts& facts, const Library& library, Problems& found) {
   const Family family = library.family();
   const Version cuda = cuda_needed_by(facts, library);
-  // Other rules judge cuDNN, and a job whose own CUDA is too new. cuBLAS stands for cuBLASLt.
+  const auto is_too_new_runtime = [&](const Library& one) {
+    return one.family() == Family::kCudart && is_too_new_for_driver(facts, one.version.number);
+  };
+  // Other rules judge cuDNN, and a whole CUDA that is too new. cuBLAS stands for cuBLASLt.
   if (parent_family(family) == Family::kCudnn || family == Family::kCublasLt ||
-      !is_too_new_for_driver(facts, cuda) || is_driver_older_than_framework(facts))
+      !is_too_new_for_driver(facts, cuda) || is_driver_older_than_framework(facts) ||
+      std::ranges::any_of(facts.libraries, is_too_new_runtime))
     return;
   const auto is_older = [&](const Copy& copy) {
     return copy.built_for_cuda.known()
