@@ -40,12 +40,23 @@ bool predates(const Facts& facts, const std::string& path, int gpu) {
          (family == Family::kCudnn && library->version.number < generation.first_cudnn);
 }
 
+// PyTorch's older wheels hold their own cuBLAS, pruned to the wheel's GPUs. From CUDA 10 on, that
+// still asks for its Turing kernels, although the code for Volta would run.
+bool lacks_pruned_kernels(const Facts& facts, const GpuCode& code, int gpu) {
+  constexpr int kTuring = 75;
+  return gpu == kTuring && belongs_to_framework(facts, code) &&
+         facts.framework->name == FrameworkName::kPyTorch &&
+         facts.framework->cuda.at_least(10, 0) && !facts.loaded(Family::kCublas) &&
+         std::ranges::count(code.cubins, gpu) == 0;
+}
+
 }  // namespace
 
 Fit fit_of(const Facts& facts, const GpuCode& code, int gpu) {
   constexpr int kAmpere = 80;
   if (code.empty() || gpu == 0) return Fit::kUnknown;
-  if (code.is_native_on(gpu)) return Fit::kNative;
+  if (code.is_native_on(gpu))
+    return lacks_pruned_kernels(facts, code, gpu) ? Fit::kKnownToFail : Fit::kNative;
   if (!code.can_be_compiled_for(gpu)) return Fit::kNoCode;
   // CUDA 10 and older have no code for sm_80 or later, and their tuned kernels have no PTX.
   const bool is_known_newer =

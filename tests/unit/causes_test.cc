@@ -423,14 +423,23 @@ TEST_F(Causes, ACudnnFromBeforeTheGpuIsMoreThanASlowStart) {
   EXPECT_THAT(found(), ElementsAre("error gpu-unsupported"));
 }
 
-TEST_F(Causes, EachPatchReleaseIsJudgedByItsOwnWheel) {
-  const auto runs_on_turing = [](const std::string& version) {
-    const Release& release = *std::ranges::find(
-        releases_of(kPyTorch), version, [](const Release& one) { return one.version.text(); });
-    return std::ranges::count(release.code.front().cubins, 75) != 0;
+TEST_F(Causes, AWheelWhoseOwnCublasLacksTuringGivesWayToTheNextPatch) {
+  use_release(kPyTorch, "1.8.0", "10.2", "7.6.5", "3.8");
+  use_gpu("RTX 2080 Ti", "7.5", "10.2");
+  add_code(kKernels, "sm_60 sm_70");
+  EXPECT_THAT(found(), ElementsAre("error gpu-unsupported"));
+  EXPECT_THAT(steps(), ElementsAre(HasSubstr("torch==1.8.1")));
+  load("libcublas.so.10", "10.2.2");
+  EXPECT_THAT(found(), IsEmpty()) << "a cuBLAS in a file of its own is not pruned";
+}
+
+TEST_F(Causes, EachPatchReleaseIsKnownByItsOwnWheel) {
+  const auto cubins_of = [](const std::string& version) {
+    const auto text = [](const Release& one) { return one.version.text(); };
+    return std::ranges::find(releases_of(kPyTorch), version, text)->code.front().cubins;
   };
-  EXPECT_FALSE(runs_on_turing("1.8.0"));
-  EXPECT_TRUE(runs_on_turing("1.8.1"));
+  EXPECT_THAT(cubins_of("1.8.0"), Not(Contains(75)));
+  EXPECT_THAT(cubins_of("1.8.1"), Contains(75));
 }
 
 TEST_F(Causes, AnExhaustedPoolIsNamedButNotTheHostsMemory) {
