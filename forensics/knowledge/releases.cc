@@ -123,7 +123,6 @@ std::vector<Release> patches_in(const FrameworkWheel& wheel) {
   Release series;
   series.framework = framework_of(wheel.package);
   series.package = wheel.package;
-  series.is_last_patch = false;
   series.cuda = Version::parse(wheel.cuda);
   series.cudnn = Version::parse(wheel.cudnn);
   series.glibc = Version::parse(wheel.glibc);
@@ -138,16 +137,16 @@ std::vector<Release> patches_in(const FrameworkWheel& wheel) {
     patch.oldest_python = Version::parse(parts.at(1));
     patch.newest_python = Version::parse(parts.at(2));
   }
-  patches.back().is_last_patch = true;
   return patches;
 }
 
-// Before 0.4.29, the requirements on NVIDIA's wheels are in jax itself, not in its plugin.
+// Before 0.4.30, the requirements on NVIDIA's wheels are in jax itself, not in its plugin.
 void add_needs_of_early_jax(Release& release) {
   const Version& version = release.version.release();
-  if (release.framework != FrameworkName::kJax || version >= Version{{0, 4, 29}}) return;
+  if (release.framework != FrameworkName::kJax || version >= Version{{0, 4, 30}}) return;
   release.requirements =
-      requirements_in("nvidia-cublas-cu12>=12.1.3.1 nvidia-cudnn-cu12>=8.9.2.26,<9");
+      requirements_in(fmt::format("nvidia-cublas-cu12>=12.1.3.1 nvidia-cudnn-cu12{}",
+                                  version < Version{{0, 4, 29}} ? ">=8.9.2.26,<9" : ">=9.0,<10"));
   if (version < Version{{0, 4, 26}})
     release.flaw = "pip installs it with a cuDNN that it cannot load";
 }
@@ -219,11 +218,27 @@ void add_jax_for_cuda_11(std::vector<Release>& releases) {
       release.source;
 }
 
+// A plan takes the last patch of a series, unless an earlier one offers what that one lacks.
+bool supersedes(const Release& later, const Release& earlier) {
+  // JAX long counted its releases in the third number, and changed its cuDNN and Pythons there.
+  if (earlier.framework == FrameworkName::kJax &&
+      (later.cudnn.major_part() != earlier.cudnn.major_part() ||
+       later.oldest_python != earlier.oldest_python))
+    return false;
+  return later.version.release().truncated(2) == earlier.version.release().truncated(2) &&
+         later.cuda == earlier.cuda && later.glibc <= earlier.glibc &&
+         std::ranges::includes(later.code.front().cubins, earlier.code.front().cubins);
+}
+
 std::vector<Release> read_tables(FrameworkName framework) {
   std::vector<Release> releases;
   for (const FrameworkWheel& wheel : kFrameworkWheels) {
     if (framework_of(wheel.package) != framework) continue;
-    for (Release& patch : patches_in(wheel)) releases.push_back(from_pypi(std::move(patch)));
+    for (Release& patch : patches_in(wheel)) {
+      Release release = from_pypi(std::move(patch));
+      if (!releases.empty()) releases.back().is_last_patch = !supersedes(release, releases.back());
+      releases.push_back(std::move(release));
+    }
   }
   switch (framework) {
     case FrameworkName::kTensorFlow:
