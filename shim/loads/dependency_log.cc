@@ -12,6 +12,7 @@ namespace {
 // If libtorch_global_deps.so fails to load, PyTorch loads pip's CUDA libraries by path and retries.
 bool will_be_retried(const UnmetDependencies& unmet) {
   return file_name(unmet.failed_file) == "libtorch_global_deps.so" && unmet.versions.empty() &&
+         !unmet.libraries.empty() &&
          std::all_of(unmet.libraries.begin(), unmet.libraries.end(),
                      [](const MissingLibrary& library) {
                        return !library.elsewhere.empty() &&

@@ -73,6 +73,16 @@ TEST_F(LibraryFiles, AnOldCublasLtIsTracedToThePackageThatLoadedIt) {
   expect_fix_to_cure("library-mixed", command);
 }
 
+TEST_F(LibraryFiles, ASymbolThatPyTorchsFirstFileLacksIsNotTakenForALoadThatItRetries) {
+  const std::string old = cublas_lt("old", 11401);
+  const std::string own = cublas(cublas_lt("own", 111003, "void cublasLtNew() {}"));
+  const std::string first = library("site/torch/lib/libtorch_global_deps.so",
+                                    "void cublasLtNew(); void use() { cublasLtNew(); }",
+                                    {own, path("own/libcublasLt.so.11"), rpath(path("own"))});
+  run(job("open_in_turn", {link_library("rival.so", {old, rpath(path("old"))}), first}));
+  EXPECT_EQ(finding("library-mixed")["evidence"]["path"], old);
+}
+
 TEST_F(LibraryFiles, OnePlanTakesAllOfCudnnFromOneFolder) {
   cudnn_8("wheel", "9");
   cudnn_8("system", "1");
