@@ -68,9 +68,10 @@ struct NonFinite {
   UncheckedCalls unchecked_before = {};
   bool never_recovered = false;  // Loss scaling might explain this output, but it kept coming back.
   std::optional<CallSite> last_clean = {};  // The previous checked op on the stream that was clean.
+  bool is_warm_up = false;  // The call only prepared a CUDA graph, and its inputs may be unwritten.
 };
 TFGUARD_FIELDS(NonFinite, non_finite, element, is_trial, in_mixed_precision, shares_stream,
-               has_persisted, unchecked_before, never_recovered, last_clean)
+               has_persisted, unchecked_before, never_recovered, last_clean, is_warm_up)
 
 // The ops that held NaN or Inf after the one in which it first appeared.
 struct Spread {
@@ -80,10 +81,11 @@ struct Spread {
   bool has_nan = false;
   // If sampling skipped calls before the finding, this is the first bad op of a later, whole step.
   std::optional<CallSite> first_when_all_checked = {};
+  bool is_withdrawn = false;  // The job recovered after all, or the op was only warming up.
 
   uint32_t key() const { return tally; }
 };
-TFGUARD_FIELDS(Spread, tally, ops, has_more_ops, has_nan, first_when_all_checked)
+TFGUARD_FIELDS(Spread, tally, ops, has_more_ops, has_nan, first_when_all_checked, is_withdrawn)
 
 using Outcome = std::variant<Failed, KnownDefect, WrongValue, NonFinite>;
 

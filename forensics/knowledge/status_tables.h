@@ -1,5 +1,5 @@
 // Every status of each hooked library, by number. The names are those of the headers of CUDA 10.0
-// and 13.0, of cuDNN 8.9 and 9.19, and of NCCL 2.21. A status is a fault if the header says that
+// and 13.0, of cuDNN 8.9 and 9.19, and of NCCL 2.32. A status is a fault if the header says that
 // the process must be started again, or that the GPU's memory or links have failed.
 #pragma once
 
@@ -235,7 +235,7 @@ constexpr Status kCufft[] = {
 constexpr Status kNccl[] = {
     {1, "UnhandledCudaError"}, {2, "SystemError"}, {3, "InternalError"},
     {4, "InvalidArgument", kBadArgument}, {5, "InvalidUsage", kBadArgument}, {6, "RemoteError"},
-    {7, "InProgress", kAnswer},
+    {7, "InProgress", kAnswer}, {8, "Timeout"},
 };
 // clang-format on
 

@@ -119,7 +119,8 @@ std::string_view outlook_of(const NonFiniteOutput& output) {
   constexpr std::array kExcuses = {
       "", ". All are -Inf, which is normal for a mask",
       ". The caller seems to be trying algorithms, so this is probably harmless",
-      ". With fp16 loss scaling, this is normal on a few steps"};
+      ". With fp16 loss scaling, this is normal on a few steps",
+      ". This was a warm-up before a CUDA graph's capture, which may run on unwritten memory"};
   if (output.call.as<NonFinite>()->never_recovered) return ". The job never recovered from this";
   return output.has_outlasted_excuse ? ". This has continued for too many calls to be harmless"
                                      : kExcuses.at(static_cast<size_t>(output.excuse));

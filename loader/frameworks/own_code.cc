@@ -6,6 +6,18 @@
 #include "base/text.h"
 
 namespace tfguard {
+namespace {
+
+// Inductor's cache can be anywhere. It holds files that are named by a hash in base 32.
+bool is_from_inductor(std::string_view file) {
+  constexpr size_t kHashLength = 52;
+  const std::string_view name = file_name(file);
+  return name.starts_with('c') &&
+         name.find_first_not_of("abcdefghijklmnopqrstuvwxyz234567") == kHashLength &&
+         name.substr(kHashLength) == ".py";
+}
+
+}  // namespace
 
 CodeOwner code_owner_of(std::string_view file) {
   constexpr std::string_view kPackages = "-packages/";
@@ -29,6 +41,7 @@ CodeOwner code_owner_of(std::string_view file) {
               {"/lib/python2.", "/lib/python3.", "/lib64/python", "<frozen ", "<decorator-gen-",
                "<__array_function__", "<eval_with_key>", "__autograph_generated_file"}))
     return CodeOwner::kFramework;
+  if (is_from_inductor(file)) return CodeOwner::kFramework;
   if (file == "<string>") return CodeOwner::kUnnamed;
   // pip writes a launcher for each command that a package installs.
   const bool is_launcher = !file.ends_with(".py") &&

@@ -1,5 +1,6 @@
 #include "shim/guard/bad_calls.h"
 
+#include <algorithm>
 #include <set>
 
 #include "forensics/rules/run/call_kind.h"
@@ -75,6 +76,24 @@ Tally record_bad_call(Session& session, const OutputCall& call, const Outcome& o
   session.record(bad);
   review_unless_capturing(session);
   return {bad.tally, true};
+}
+
+void withdraw_bad_call(Session& session, uint32_t tally) {
+  // The entry stays under another name, so that its number is not given again.
+  std::map<std::string, uint32_t>& tallies = kinds().tallies;
+  std::erase_if(tallies, [&](const auto& entry) { return entry.second == tally; });
+  tallies.emplace(std::to_string(tally), tally);
+
+  const std::vector<Spread>& spreads = session.facts().spreads;
+  const auto saved = std::ranges::find(spreads, tally, &Spread::tally);
+  Spread spread = saved == spreads.end() ? Spread() : *saved;
+  spread.tally = tally;
+  spread.is_withdrawn = true;
+  session.record(spread);
+  if (!session.settings().ignore.contains("nonfinite-output"))
+    session.log().write(LogLevel::kError,
+                        {"withdrawn: the job has recovered from a NaN or Inf above"});
+  review_unless_capturing(session);
 }
 
 void review_unless_capturing(Session& session) {

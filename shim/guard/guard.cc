@@ -8,6 +8,7 @@
 #include "shim/guard/nan_trail.h"
 #include "shim/guard/results.h"
 #include "shim/guard/sampler.h"
+#include "shim/guard/warm_ups.h"
 #include "shim/session/session.h"
 
 namespace tfguard {
@@ -128,6 +129,7 @@ Skip check_or_skip(OutputCall& call, const std::optional<CUstream>& stream, cons
   if (const Skip skip = find_context(current); skip != Skip::kPending) return skip;
   if (!stream) return Skip::kNoStream;
   if (const Skip skip = check_for_capture(*current.driver, *stream); skip != Skip::kPending) {
+    if (skip == Skip::kStreamCapture) note_capture_for_warm_ups(call);
     return skip == Skip::kStreamCapture && settings.checks_graphs
                ? capture_check(current, call, *stream)
                : skip;

@@ -6,7 +6,6 @@
 
 #include "forensics/present/phrases.h"
 #include "forensics/rules/run/call_kind.h"
-#include "shim/guard/bad_calls.h"
 #include "shim/session/per_process.h"
 #include "shim/sites/site_table.h"
 
@@ -16,9 +15,11 @@ namespace {
 constexpr size_t kMaxOpenTrails = 8;
 constexpr size_t kMaxOpsListed = 8;
 constexpr size_t kMaxSitesKept = 4096;
-// Loss scaling halves its scale at each bad step, and never makes a forward op bad.
-constexpr uint32_t kBadStepsWithForwardOps = 24;
-constexpr uint32_t kBadStepsOfGradients = 64;
+// Loss scaling never makes a forward op bad. It halves its scale at each bad step, but a step can
+// accumulate the gradients of a hundred passes, and tfguard sees only the passes.
+constexpr uint32_t kBadPassesWithForwardOps = 24;
+constexpr uint32_t kBadPassesOfGradients = 4096;
+constexpr uint32_t kBadPassesOfGradientsAtTheEnd = 64;
 
 // An eager job can evaluate for long without a backward pass, so its step alone proves little.
 bool is_same_step(const SiteRun& a, const SiteRun& b) {
@@ -34,7 +35,7 @@ struct Trail {
   std::unordered_set<SiteNumber> sites = {};
   OutputCall latest = {};
   uint64_t quiet_since_ns = 0;  // When the latest bad result was read.
-  uint32_t bad_steps = 1;
+  uint32_t bad_passes = 1;
   bool has_forward_op = false;
   bool has_seen_whole_step = false;
   // A bad forward op after bad gradients. It shows bad weights if the gradients stay bad, and is a
@@ -43,6 +44,10 @@ struct Trail {
   std::optional<BadCall> if_unrecovered = {};
 
   bool is_excused() const { return excuse_for(outcome) != Excuse::kNone; }
+
+  bool is_bad_ending() const {
+    return has_forward_op || bad_passes >= kBadPassesOfGradientsAtTheEnd;
+  }
 
   // In the first step of training, the run of a line is also its call in that step.
   bool starts_with(const SiteRun& run) const {
@@ -68,7 +73,7 @@ struct Trail {
     if (sites.size() < kMaxSitesKept) sites.insert(call.site.site);
     latest = call;
     quiet_since_ns = Session::recorder()->now_ns();
-    has_forward_op |= !call.site.is_backward;
+    has_forward_op |= call.site.is_forward;
   }
 };
 
@@ -83,11 +88,11 @@ void publish_first_sites() {
     site = trail == open_trails().end() ? 0 : trail++->first.site.site;
 }
 
-// Loss scaling never leaves a forward op bad, so such a trail is an error unless it closes.
+// Some trails are errors unless they close before the job ends.
 void save_open_nans(Session& session) {
   OpenNans open;
   for (Trail& trail : open_trails()) {
-    if (!trail.is_excused() || !trail.has_forward_op) continue;
+    if (!trail.is_excused() || !trail.is_bad_ending()) continue;
     if (!trail.if_unrecovered) {
       NonFinite outcome = trail.outcome;
       outcome.never_recovered = true;
@@ -153,7 +158,7 @@ void extend(Session& session, Trail& trail, const OutputCall& call, const NonFin
   const bool is_later_layer = run.graph_run == 0 && is_same_step(run, trail.first.site);
   const bool is_earlier_op = note_earlier_op(session, trail, call);
   const bool is_new_op = !is_earlier_op && (!trail.sites.contains(run.site) || is_later_layer);
-  if (trail.is_excused() && !trail.has_forward_op && !run.is_backward)
+  if (trail.is_excused() && !trail.has_forward_op && run.is_forward)
     trail.doubtful_op = {call, outcome};
   Spread& spread = trail.spread;
   bool has_changed = is_earlier_op || (!spread.has_nan && outcome.non_finite.nan != 0);
@@ -175,14 +180,14 @@ void extend(Session& session, Trail& trail, const OutputCall& call, const NonFin
   if (!trail.starts_with(run)) return;
   session.trace().recorder().raise_tally(trail.tally.number);
   const uint32_t limit = trail.doubtful_op      ? 0
-                         : trail.has_forward_op ? kBadStepsWithForwardOps
-                                                : kBadStepsOfGradients;
-  if (++trail.bad_steps >= limit && trail.is_excused()) declare_unrecovered(session, trail);
+                         : trail.has_forward_op ? kBadPassesWithForwardOps
+                                                : kBadPassesOfGradients;
+  if (++trail.bad_passes >= limit && trail.is_excused()) declare_unrecovered(session, trail);
 }
 
 }  // namespace
 
-void follow_bad_output(Session& session, const OutputCall& call, const NonFinite& outcome) {
+Tally follow_bad_output(Session& session, const OutputCall& call, const NonFinite& outcome) {
   std::list<Trail>& trails = open_trails();
   // With finite inputs, the call is a source even if there is a NaN elsewhere.
   const Origin origin = origin_of(outcome.element.verdict);
@@ -194,15 +199,24 @@ void follow_bad_output(Session& session, const OutputCall& call, const NonFinite
   if (trail == trails.end() && !is_source)
     trail =
         std::ranges::find_if(trails, [&](const Trail& open) { return open.leads_to(call.site); });
+  Tally tally;
   if (trail != trails.end()) {
     extend(session, *trail, call, outcome);
+    tally.number = trail->tally.number;
   } else {
     if (trails.size() == kMaxOpenTrails) trails.pop_back();
-    trails.push_front({call, outcome, record_bad_call(session, call, outcome)});
+    tally = record_bad_call(session, call, outcome);
+    trails.push_front({call, outcome, tally});
     trails.front().add(call);
     publish_first_sites();
   }
   save_open_nans(session);
+  return tally;
+}
+
+void end_trail(const Session& /*locked*/, uint32_t tally) {
+  open_trails().remove_if([&](const Trail& trail) { return trail.tally.number == tally; });
+  publish_first_sites();
 }
 
 bool starts_open_trail(SiteNumber site) {
@@ -221,7 +235,9 @@ void follow_clean_output(const OutputCall& call) {
     std::vector<std::pair<OutputCall, NonFinite>> unrelated;
     const size_t closed = open_trails().remove_if([&](const Trail& trail) {
       if (!trail.is_ended_by(call)) return false;
-      if (trail.doubtful_op && trail.is_excused()) unrelated.push_back(*trail.doubtful_op);
+      if (trail.outcome.never_recovered && trail.tally.is_new)
+        withdraw_bad_call(session, trail.tally.number);
+      if (trail.doubtful_op) unrelated.push_back(*trail.doubtful_op);
       return true;
     });
     for (const auto& bad : unrelated) follow_bad_output(session, bad.first, bad.second);

@@ -5,6 +5,7 @@
 #include "shim/guard/bad_calls.h"
 #include "shim/guard/nan_trail.h"
 #include "shim/guard/sampler.h"
+#include "shim/guard/warm_ups.h"
 #include "shim/session/session.h"
 #include "shim/sites/site_table.h"
 
@@ -58,9 +59,9 @@ void record_result(Session& session, const OutputCall& call, const BadValues& re
   const bool is_fp16_overflow =
       call.operation.output_type() == ElementType::kF16 &&
       (result.counts.nan == 0 || origin_of(result.first_non_finite.verdict) == Origin::kOverflow);
-  const bool may_be_scaled =
-      has_computed_in_half && (!call.site.has_op || call.site.is_backward || is_fp16_overflow);
+  const bool may_be_scaled = has_computed_in_half && (!call.site.is_forward || is_fp16_overflow);
   NonFinite outcome{result.counts, result.first_non_finite, call.is_trial, may_be_scaled};
+  outcome.is_warm_up = call.site.is_warm_up && call.replay == 0;
   outcome.unchecked_before = call.unchecked_before;
   outcome.shares_stream = call.shares_stream && outcome.element.verdict == Verdict::kLibrary;
   if (outcome.shares_stream) outcome.element = {outcome.element.index, outcome.element.found};
@@ -68,13 +69,14 @@ void record_result(Session& session, const OutputCall& call, const BadValues& re
   // A mask or a trial is bad at every step, and its trail would hide a real NaN.
   const Excuse excuse = excuse_for(outcome);
   if (excuse == Excuse::kTrial && starts_open_trail(call.site.site)) return;
-  if (excuse == Excuse::kNone || excuse == Excuse::kLossScaling) {
-    escalate(now_ns, excuse == Excuse::kLossScaling);
-    if (call.site.site != 0) return follow_bad_output(session, call, outcome);
-  }
-  record_bad_call(session, call, outcome);
+  const bool may_matter = excuse == Excuse::kNone || excuse == Excuse::kLossScaling;
+  if (may_matter) escalate(now_ns, excuse == Excuse::kLossScaling);
+  const bool is_followed = may_matter && call.site.site != 0;
+  const Tally tally = is_followed ? follow_bad_output(session, call, outcome)
+                                  : record_bad_call(session, call, outcome);
+  if (excuse == Excuse::kNone) return note_bad_output_for_warm_ups(session, call, outcome, tally);
   outcome.has_persisted = true;
-  if (has_persisted && excuse != Excuse::kNone) record_bad_call(session, call, outcome);
+  if (has_persisted && !is_followed) record_bad_call(session, call, outcome);
 }
 
 }  // namespace
@@ -114,6 +116,7 @@ void count_checks(const OutputCall& call, Summary latest, uint32_t runs) {
 void on_clean_output(const OutputCall& call) {
   note_progress(call, true);
   call.entry.shape->note_clean_output();
+  note_clean_output_for_warm_ups(call);
   follow_clean_output(call);
 }
 

@@ -117,6 +117,8 @@ constexpr EntryPoint kEntryPoints[] = {
     {"cuGetProcAddress_v2", kGivesProcAddress},
     {"cuDevicePrimaryCtxRetain"},
     {"cuCtxCreate_v2"},
+    {"cuCtxCreate_v3"},
+    {"cuCtxCreate_v4"},
     {"cuGraphLaunch", kLaunchesGraph},
     {"cuLaunchKernel", {.kernel_argument = 0}},
     {"cuLaunchCooperativeKernel", {.kernel_argument = 0}},
@@ -189,18 +191,20 @@ constexpr std::string_view kWithoutStatus[] = {"cudaGetErrorName",
                                                "cufftLeaveCS",
                                                "ncclGetErrorString",
                                                "ncclGetLastError",
-                                               "ncclResetDebugInit"};
+                                               "ncclParamDumpAll",
+                                               "ncclResetDebugInit",
+                                               "ncclResetDebugInitInternal"};
 
 // Arguments are counted in eight-byte words, of which a dim3 takes two.
 constexpr std::pair<std::string_view, uint8_t> kStreamArguments[] = {
-    {"cuGraphLaunch", 1},        {"cuLaunchCooperativeKernel", 8}, {"cuLaunchHostFunc", 0},
-    {"cuLaunchKernel", 8},       {"cuMemcpy2DAsync_v2", 1},        {"cuMemcpy3DAsync_v2", 1},
-    {"cuMemcpyAsync", 3},        {"cuMemcpyDtoDAsync_v2", 3},      {"cuMemcpyHtoDAsync_v2", 3},
-    {"cuMemcpyPeerAsync", 5},    {"cuMemsetD16Async", 3},          {"cuMemsetD32Async", 3},
-    {"cuMemsetD8Async", 3},      {"cudaGraphLaunch", 1},           {"cudaLaunchKernel", 7},
-    {"cudaMemcpy2DAsync", 7},    {"cudaMemcpyAsync", 4},           {"cudaMemcpyPeerAsync", 5},
-    {"cudaMemsetAsync", 3},      {"cublasLtMatmul", 15},           {"cuStreamSynchronize", 0},
-    {"cudaStreamSynchronize", 0}};
+    {"cuGraphLaunch", 1},         {"cuLaunchCooperativeKernel", 8}, {"cuLaunchHostFunc", 0},
+    {"cuLaunchKernel", 8},        {"cuMemcpy2DAsync_v2", 1},        {"cuMemcpy3DAsync_v2", 1},
+    {"cuMemcpyAsync", 3},         {"cuMemcpyDtoDAsync_v2", 3},      {"cuMemcpyHtoDAsync_v2", 3},
+    {"cuMemcpyPeerAsync", 5},     {"cuMemsetD16Async", 3},          {"cuMemsetD32Async", 3},
+    {"cuMemsetD8Async", 3},       {"cudaGraphLaunch", 1},           {"cudaLaunchKernel", 7},
+    {"cudaMemcpy2DAsync", 7},     {"cudaMemcpyAsync", 4},           {"cudaMemcpyPeerAsync", 5},
+    {"cudaMemsetAsync", 3},       {"cublasLtMatmul", 15},           {"cuStreamSynchronize", 0},
+    {"cudaStreamSynchronize", 0}, {"__cudaLaunchKernel", 7}};
 
 // The variants for the per-thread default stream behave like the plain functions.
 std::string_view without_stream_suffix(std::string_view function) {
@@ -277,6 +281,8 @@ const EntryPoint& entry_point(std::string_view function) {
 bool returns_status(std::string_view function, bool has_v2) {
   // cuBLAS's legacy functions, such as cublasSdot, return the result itself.
   if (has_v2 && function.starts_with("cublas") && function != "cublasGetVersion") return false;
+  // NCCL's device API computes teams, ranks and sizes.
+  if (function.starts_with("ncclTeam") || function.ends_with("CalcSlots")) return false;
   return std::find(std::begin(kWithoutStatus), std::end(kWithoutStatus), function) ==
          std::end(kWithoutStatus);
 }

@@ -135,15 +135,21 @@ int pop_range(const void* domain) {
 
 }  // namespace
 
-// Each stack starts with a dash, and with its outermost frame.
+// The text is a tree of calls, with one dash for each depth. Older releases mark only the roots.
 std::vector<std::vector<Frame>> XlaRange::stacks() const {
   std::vector<std::vector<Frame>> found;
+  std::vector<Frame> path;
   for (const std::string& line : split(source ? without_xml_escapes(*source) : "", "\n")) {
-    if (line.starts_with("- ")) found.emplace_back();
-    const Frame frame = line.size() > 2 ? frame_in(line.substr(2)) : Frame();
-    if (frame.line != 0 && !found.empty()) found.back().insert(found.back().begin(), frame);
+    const size_t depth = line.find_first_not_of('-');
+    const size_t start = line.find_first_not_of(' ', depth);
+    if (start == std::string::npos) continue;
+    if (depth != 0 && depth <= path.size()) {
+      found.emplace_back(path.rbegin(), path.rend());
+      path.resize(depth - 1);
+    }
+    if (const Frame frame = frame_in(line.substr(start)); frame.line != 0) path.push_back(frame);
   }
-  std::erase(found, std::vector<Frame>());
+  if (!path.empty()) found.emplace_back(path.rbegin(), path.rend());
   return found;
 }
 

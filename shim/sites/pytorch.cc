@@ -14,12 +14,27 @@
 namespace tfguard {
 namespace {
 
+// A c10::intrusive_ptr to a node, which holds its own counts just after its vtable.
+struct CountedNode {
+  CountedNode(const CountedNode&) = delete;
+  CountedNode& operator=(const CountedNode&) = delete;
+  // The engine holds the running node twice, so this frees neither it nor its Python object.
+  ~CountedNode() {
+    if (words) --std::atomic_ref(words[1]);
+  }
+
+  uint64_t* words;
+};
+
 constinit std::atomic<const link_map*> torch_library = nullptr;
-std::shared_ptr<void> (*current_node)() = nullptr;
+// Both have the same symbol, and at most one is set.
+std::shared_ptr<void> (*current_shared_node)() = nullptr;
+CountedNode (*current_counted_node)() = nullptr;
 uint64_t (*next_sequence_number)() = nullptr;
 
-// A node's sequence number follows its vtable and its enable_shared_from_this.
-constexpr size_t kSequenceOffset = 24;
+// A node's sequence number follows its vtable and its base.
+constexpr size_t kSequenceInSharedNode = 24;
+constexpr size_t kSequenceInCountedNode = 16;
 
 // Each thread numbers its own nodes, so two threads can claim one entry. It then names no site.
 struct ForwardEntry {
@@ -77,6 +92,28 @@ std::string op_name(std::string name) {
   return "aten::" + name;
 }
 
+// The record of a type with a single base holds a vtable, its name and the record of that base.
+bool are_nodes_counted(const DynamicView& view) {
+  const void* const type = view.variable("_ZTIN5torch8autograd4NodeE");
+  if (!type || !std::string_view(mangled_type_of(type)).ends_with("__si_class_type_infoE"))
+    return false;
+  const auto* const base = field_at<const void*>(type, 2 * sizeof(void*));
+  return std::string_view(field_at<const char*>(base, sizeof(void*))) ==
+         "N3c1020intrusive_ptr_targetE";
+}
+
+std::optional<BackwardNode> describe_node(const void* node, size_t sequence_offset) {
+  if (!node) return std::nullopt;
+  BackwardNode found{mangled_type_of(node), {}};
+  const uint64_t sequence_plus_1 = field_at<uint64_t>(node, sequence_offset) + 1;
+  // The backward pass's thread has Python frames only while a checkpoint runs a pass of its own.
+  const ForwardCalls& calls =
+      has_recomputed && frames_key() != 0 ? recomputed_calls : forward_calls;
+  const ForwardEntry& entry = calls[sequence_plus_1 % calls.size()];
+  if (entry.sequence_plus_1 == sequence_plus_1) found.forward = {entry.site, entry.call_in_step};
+  return found;
+}
+
 }  // namespace
 
 void bind_pytorch(const link_map& library) {
@@ -84,15 +121,18 @@ void bind_pytorch(const link_map& library) {
   void* const peek = torch_library ? nullptr : view.function("_ZN2at15sequence_number4peekEv");
   if (!peek) return;
   next_sequence_number = reinterpret_cast<decltype(next_sequence_number)>(peek);
-  // Later releases return another kind of pointer under the same name, and their nodes lack this
-  // base.
-  if (view.variable("_ZTISt23enable_shared_from_thisIN5torch8autograd4NodeEE"))
-    current_node = reinterpret_cast<decltype(current_node)>(
-        view.function("_ZN5torch8autograd16get_current_nodeEv"));
+  void* const current_node = view.function("_ZN5torch8autograd16get_current_nodeEv");
+  if (view.variable("_ZTISt23enable_shared_from_thisIN5torch8autograd4NodeEE")) {
+    current_shared_node = reinterpret_cast<decltype(current_shared_node)>(current_node);
+  } else if (are_nodes_counted(view)) {
+    current_counted_node = reinterpret_cast<decltype(current_counted_node)>(current_node);
+  }
   torch_library = &library;
 }
 
 bool has_pytorch() { return torch_library.load(std::memory_order_acquire) != nullptr; }
+
+bool can_see_backward_nodes() { return current_shared_node || current_counted_node; }
 
 // The outermost op is the one that the user's code called.
 std::string pytorch_op() {
@@ -111,7 +151,7 @@ std::string pytorch_op() {
 
 // Only the first call after a node's creation is certain to belong to that node's op.
 void note_forward_call(ForwardCall call, bool is_recomputed) {
-  const uint64_t sequence_plus_1 = current_node ? next_sequence_number() : 0;
+  const uint64_t sequence_plus_1 = can_see_backward_nodes() ? next_sequence_number() : 0;
   if (sequence_plus_1 == 0) return;
   has_recomputed = is_recomputed;
   ForwardEntry& entry =
@@ -140,16 +180,10 @@ bool BackwardNode::is_python() const {
 }
 
 std::optional<BackwardNode> backward_node() {
-  const std::shared_ptr<void> node = current_node ? current_node() : nullptr;
-  if (!node) return std::nullopt;
-  BackwardNode found{mangled_type_of(node.get()), {}};
-  const uint64_t sequence_plus_1 = field_at<uint64_t>(node.get(), kSequenceOffset) + 1;
-  // The backward pass's thread has Python frames only while a checkpoint runs a pass of its own.
-  const ForwardCalls& calls =
-      has_recomputed && frames_key() != 0 ? recomputed_calls : forward_calls;
-  const ForwardEntry& entry = calls[sequence_plus_1 % calls.size()];
-  if (entry.sequence_plus_1 == sequence_plus_1) found.forward = {entry.site, entry.call_in_step};
-  return found;
+  if (current_counted_node)
+    return describe_node(current_counted_node().words, kSequenceInCountedNode);
+  if (current_shared_node) return describe_node(current_shared_node().get(), kSequenceInSharedNode);
+  return std::nullopt;
 }
 
 }  // namespace tfguard

@@ -12,6 +12,8 @@ namespace tfguard {
 // Takes PyTorch's functions if this library defines them. PyTorch is never unloaded.
 void bind_pytorch(const link_map& library);
 bool has_pytorch();
+// Without this, it is unknown whether an op belongs to a backward pass.
+bool can_see_backward_nodes();
 
 // Returns a name such as "aten::linear" for the op that this thread is in, or an empty string. It
 // unwinds the native stack, so it is slow.

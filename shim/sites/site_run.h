@@ -15,8 +15,10 @@ using CallerNumber = uint16_t;
 struct SiteRun {
   SiteNumber site = 0;
   CallerNumber caller = 0;
-  bool has_op = false;
+  // Both are false if the direction is unknown.
+  bool is_forward = false;
   bool is_backward = false;
+  bool is_warm_up = false;  // The framework runs the op on buffers that nobody has written.
   Step step;
   // Each of these is equal for calls that belong to one computation, and 0 if it does not apply.
   uint32_t training_step = 0;  // Of an eager job.

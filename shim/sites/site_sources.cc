@@ -95,6 +95,9 @@ bool runs_eager_op(const std::vector<LiveFrame>& frames) {
       [](const LiveFrame& live) { return file_name(live.frame.file).starts_with("gen_"); });
 }
 
+// Before a capture, PyTorch runs the backward pass on gradients from empty_like.
+bool warms_up(const LiveFrame& live) { return live.frame.function == "make_graphed_callables"; }
+
 bool is_top_level(const LiveFrame& live) {
   return live.frame.function == "<module>" || live.frame.function.starts_with("<cell line");
 }
@@ -205,16 +208,20 @@ Site* nvtx_site() {
   });
 }
 
-Site* backward_site(const BackwardNode& node) {
-  const uint64_t key = mixed(reinterpret_cast<uintptr_t>(node.mangled_type), node.forward.site);
+Site* backward_site(const BackwardNode& node, const Site* op) {
+  const uint64_t key =
+      mixed(op ? scrambled(op->number) : reinterpret_cast<uintptr_t>(node.mangled_type),
+            node.forward.site);
   if (Site* const site = known_site(key)) return site;
   return new_site(key, [&] {
     return under_lock([&](Session& session) {
-      SiteText text{node.name(), "", true};
+      SiteText text{op ? std::string(text_of(op->label).name) : node.name(), "", true};
       if (const SiteText* const forward = text_of_site(session, node.forward.site))
         text.stacks = forward->stacks;
       if (text.stacks.empty()) text.why_unknown = "tfguard did not see this op's forward call";
-      return &site_with(session, std::move(text), {});
+      const Site* const forward = site_numbered(node.forward.site);
+      return &site_with(session, std::move(text),
+                        {.is_warm_up = forward && forward->traits.is_warm_up});
     });
   });
 }
@@ -230,7 +237,8 @@ Site* live_site(Site* op, const uint64_t* return_address) {
   return new_site(key, [&] {
     std::vector<LiveFrame> live = live_frames();
     if (op && !runs_eager_op(live)) return op;
-    const SiteTraits traits{.cell = cell_of(live)};
+    const SiteTraits traits{.is_warm_up = std::ranges::any_of(live, warms_up),
+                            .cell = cell_of(live)};
     SiteText text;
     text.op = op ? std::string(text_of(op->label).name) : is_pytorch ? pytorch_op() : "";
     text.op_type = text.op;

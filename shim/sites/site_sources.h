@@ -16,7 +16,8 @@ Site* xla_site(const Site& cluster);
 // The instruction that XLA has announced through NVTX.
 Site* nvtx_site();
 
-Site* backward_site(const BackwardNode& node);
+// `op` is the op that a Python node is running. Without one, the site is named after the node.
+Site* backward_site(const BackwardNode& node, const Site* op = nullptr);
 
 // The thread's Python frames, with TensorFlow's eager op `op` or else PyTorch's op.
 Site* live_site(Site* op, const uint64_t* return_address);

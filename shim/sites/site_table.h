@@ -27,6 +27,7 @@ struct SiteTraits {
   bool is_graph_node = false;  // Its runs are counted by TensorFlow's step id.
   bool may_be_eager = false;   // A TensorFlow op that is named like its type.
   bool runs_xla = false;
+  bool is_warm_up = false;
   uint64_t cell = 0;  // Stands for the notebook cell that is running, and is 0 in a script.
 };
 

@@ -98,12 +98,18 @@ SiteRun find_site(CallKind kind, const uint64_t* return_address) noexcept {
   const bool is_backward_op = node && !node->is_python();
   if (!site) site = is_backward_op ? backward_site(*node) : live_site(nullptr, return_address);
   if (!site) return run;
+  // A compiled backward pass runs generated code, and only its forward call has a line of the job.
+  if (node && node->is_python() && site->label.line == 0) {
+    if (Site* const tied = backward_site(*node, site)) site = tied;
+  }
 
   Recorder& recorder = *Session::recorder();
   recorder.show_site(site->label);
   run.site = site->number.load(kRelaxed);
-  run.has_op = site->label.text[0] != '\0';
   run.is_backward = site->label.is_backward != 0 || node;
+  run.is_forward = !run.is_backward && site->label.text[0] != '\0' &&
+                   (!may_be_pytorch || can_see_backward_nodes());
+  run.is_warm_up = site->traits.is_warm_up;
   run.burst = mixed(site->traits.cell, result_reads.load(kRelaxed) + 1);
   if (op && site->traits.is_graph_node) {
     run.graph_run = graph_run_of(*op) | uint64_t{1} << 63;

@@ -65,6 +65,7 @@ Excuse excuse_for(const NonFinite& outcome) {
   if (outcome.non_finite.negative_infinity() == outcome.non_finite.total &&
       origin_of(verdict) != Origin::kOverflow)
     return Excuse::kMask;
+  if (outcome.is_warm_up) return Excuse::kWarmUp;
   if (outcome.is_trial) return Excuse::kTrial;
   return outcome.in_mixed_precision ? Excuse::kLossScaling : Excuse::kNone;
 }

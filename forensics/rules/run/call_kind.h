@@ -27,7 +27,7 @@ Origin origin_of(Verdict verdict);
 inline Origin origin_of(const BadCall& bad) { return origin_of(bad.element().verdict); }
 
 // Why a healthy job might have NaN or Inf in an output.
-enum class Excuse { kNone, kMask, kTrial, kLossScaling };
+enum class Excuse { kNone, kMask, kTrial, kLossScaling, kWarmUp };
 Excuse excuse_for(const NonFinite& outcome);
 // Returns whether healthy jobs also make such calls.
 bool is_excused(const BadCall& bad);

@@ -32,11 +32,19 @@ bool leads_to_nan(const Facts& facts, const NonFiniteOutput& output) {
          });
 }
 
-// A note about this call is replaced when it turns out that the job never recovered from it.
+bool is_withdrawn(const Facts& facts, const BadCall& bad) {
+  return std::ranges::any_of(facts.spreads, [&](const Spread& spread) {
+    return spread.tally == bad.tally && spread.is_withdrawn;
+  });
+}
+
+// A note about this call is replaced for as long as the job has not recovered from it.
 bool is_superseded(const Facts& facts, const BadCall& bad) {
+  if (bad.as<NonFinite>()->never_recovered) return is_withdrawn(facts, bad);
   return std::ranges::any_of(facts.bad_calls, [&](const BadCall& other) {
     return &other != &bad && other.time_ns == bad.time_ns && other.thread == bad.thread &&
-           other.as<NonFinite>() && other.as<NonFinite>()->never_recovered;
+           other.as<NonFinite>() && other.as<NonFinite>()->never_recovered &&
+           !is_withdrawn(facts, other);
   });
 }
 
@@ -57,8 +65,10 @@ void add_nonfinite_output(const Facts& facts, const Problems& causes, const BadC
        verdict != Verdict::kUnknown))
     problem.confidence = Confidence::kLikely;
   if (outcome.never_recovered) return;
+  // A later NaN at the same site is another problem.
+  if (is_withdrawn(facts, bad)) problem.subject += " in a warm-up";
 
-  const Excuse excuse = excuse_for(outcome);
+  const Excuse excuse = is_withdrawn(facts, bad) ? Excuse::kWarmUp : excuse_for(outcome);
   const bool is_unexplained = verdict == Verdict::kUnknown;
   // A mask that a GEMM adds through beta appears at every step, so its persistence is harmless.
   const bool is_added_mask = excuse == Excuse::kMask && is_unexplained && bad.operation.gemm();
@@ -66,7 +76,7 @@ void add_nonfinite_output(const Facts& facts, const Problems& causes, const BadC
       (is_unexplained && !is_added_mask && cause_among(causes, problem))) {
     const bool has_nan = outcome.non_finite.nan != 0 || leads_to_nan(facts, output);
     problem.severity = has_nan || is_library_fault(bad) ? Severity::kError : Severity::kWarning;
-  } else if (!is_added_mask && has_persisted(facts, bad)) {
+  } else if (!is_added_mask && excuse != Excuse::kWarmUp && has_persisted(facts, bad)) {
     problem.severity = origin == Origin::kOverflow && leads_to_nan(facts, output)
                            ? Severity::kError
                            : Severity::kWarning;
