@@ -53,7 +53,8 @@ class RealTest : public PythonTest {
   }
 
   // Preloads a library of functions that do nothing, for the symbols that the doubles lack.
-  void fill_in(const std::string& users, const std::string& doubles) {
+  void fill_in(const std::string& users, const std::string& doubles,
+               const std::string& driver = "driver-12.4") {
     env.erase("LD_PRELOAD");
     const auto symbols = [&](const std::string& option, const std::string& files) {
       std::set<std::string> found;
@@ -64,7 +65,7 @@ class RealTest : public PythonTest {
       return found;
     };
     const std::set<std::string> defined =
-        symbols("--defined-only", built("sim/driver-12.4/*.so ") + doubles);
+        symbols("--defined-only", built("sim/" + driver + "/*.so ") + doubles);
     std::string source;
     for (const std::string& name : symbols("--undefined-only", users)) {
       if (!defined.contains(name))
@@ -84,6 +85,19 @@ class RealTest : public PythonTest {
                 built("sim/cudnn-9.1.0/libcudnn.so"));
     env["LD_PRELOAD"] += ":" + built("sim/cudnn-9.1.0/libcudnn.so.9");
     preload_cuda_12();
+  }
+
+  // For the PyTorch or JAX in this environment, whose RPATHs outrank LD_LIBRARY_PATH.
+  void use_cuda_13(const std::string& environment) {
+    interpreter = stack(environment + "/bin/python");
+    const std::string packages = stack(environment + "/lib/python3.12/site-packages/");
+    fill_in(packages + "torch/lib/*.so " + packages + "nvidia/*/lib/*.so*",
+            built("sim/cuda-13.2/*.so ") + built("sim/cudnn-9.28.1/libcudnn.so"), "driver-13.2");
+    for (const char* library :
+         {"cudnn-9.28.1/libcudnn.so.9", "cuda-13.2/libcudart.so.13", "cuda-13.2/libcublas.so.13"})
+      env["LD_PRELOAD"] += ":" + built("sim/") + library;
+    env["LD_LIBRARY_PATH"] = sim_path({"driver-13.2"});
+    env["SIM_GPU"] = "8.0";
   }
 
   void use_doubles_for_jax() {

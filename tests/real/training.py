@@ -84,5 +84,70 @@ def pytorch_transformer():
     train_in_pytorch(Net(), 6, 5)
 
 
+def pytorch_dense():
+    from torch import nn
+
+    return nn.Sequential(nn.Linear(8, 24), nn.ReLU(), nn.Linear(24, 16)).cuda()
+
+
+def pytorch_compiled():
+    import torch
+
+    model = torch.compile(pytorch_dense())
+    for _ in range(STEPS):
+        loss = model(torch.ones(BATCH, 8).cuda()).sum()  # site: compiled
+        loss.backward()
+    torch.cuda.synchronize()
+
+
+def pytorch_loss_scaling():
+    """The first steps overflow. The doubles run none of PyTorch's kernels, so the CPU scales."""
+    import torch
+
+    weight = torch.ones(8, 8).half().cuda().requires_grad_()
+    for scale in [2.0**15, 2.0**14] + [2.0**13] * STEPS:
+        for _ in range(40):
+            output = torch.ones(BATCH, 8).half().cuda() @ weight
+            output.backward(torch.full((BATCH, 8), scale).half().cuda())
+        weight.grad = None
+    torch.cuda.synchronize()
+
+
+def pytorch_overflow():
+    import torch
+
+    x = torch.full((BATCH, 8), 10).half().cuda()
+    for weight in (1, 300, 0):
+        x = x @ torch.full((8, 8), weight).half().cuda()  # site: overflow
+    torch.cuda.synchronize()
+
+
+def pytorch_graphed():
+    import torch
+
+    def layer(x):
+        return x @ weight
+
+    weight = torch.ones(8, 8).cuda()
+    x = torch.ones(BATCH, 8).cuda().requires_grad_()
+    # The warm-up's gradient is never written, and memory that was in use can hold anything.
+    torch.empty_like = lambda like: torch.full(like.shape, np.nan).cuda()
+    graphed = torch.cuda.make_graphed_callables(layer, (x,))
+    for _ in range(STEPS):
+        graphed(x).sum().backward()
+    torch.cuda.synchronize()
+
+
+def pytorch_workers():
+    import torch
+
+    model = pytorch_dense()
+    loader = torch.utils.data.DataLoader(torch.ones(BATCH * STEPS, 8), BATCH, num_workers=2)
+    for _ in range(2):
+        for batch in loader:
+            model(batch.cuda()).sum().backward()
+    torch.cuda.synchronize()
+
+
 globals()[sys.argv[1]]()
 print("trained")

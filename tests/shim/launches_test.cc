@@ -91,6 +91,26 @@ nccl.ncclCommGetAsyncError(None, byref(c_int()))
   EXPECT_THAT(log, HasSubstr("next:   export NCCL_DEBUG=WARN"));
 }
 
+TEST_F(Launches, ARankOrASizeFromNcclIsNoStatusButATimeoutIs) {
+  env["SIM_FAIL"] = "ncclAllReduce=8";
+  log_after(R"(
+nccl = CDLL("libnccl.so.2")
+nccl.ncclTeamRankToWorld(), nccl.ncclLLA2ACalcSlots(), nccl.ncclAllReduce()
+)");
+  EXPECT_THAT(column(report()["findings"], "summary"),
+              ElementsAre(EndsWith("ncclAllReduce returned ncclTimeout")));
+}
+
+TEST_F(Launches, TheContextsAndLaunchesOfCuda13AreRecorded) {
+  env["LD_LIBRARY_PATH"] = sim_path({"driver-13.2", "cuda-11.2", "cuda-13.2"});
+  log_after(R"(
+driver.cuCtxCreate_v4(byref(c_void_p()), None, 0, 0)
+CDLL("libcudart.so.13")["__cudaLaunchKernel"](*[None] * 7, c_void_p(0x5150))
+)");
+  EXPECT_EQ(row(report()["functions"], "function", "cuCtxCreate_v4")["calls"], 1);
+  EXPECT_EQ(row(report()["calls"], "function", "__cudaLaunchKernel")["stream"], 0x5150);
+}
+
 TEST_F(Launches, AFaultListsWhatNoWaitOnItsOwnStreamHasCleared) {
   const std::string log = log_after(R"(
 one, two = new_stream(), new_stream()

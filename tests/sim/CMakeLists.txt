@@ -39,7 +39,10 @@ add_double(driver-12.4 cuda 1 550.54.14 ${modern_driver})
 target_compile_definitions(sim-driver-8.0-cuda PRIVATE SIM_VERSION=8000)
 target_compile_definitions(sim-driver-11.4-cuda PRIVATE SIM_VERSION=11040)
 target_compile_definitions(sim-driver-12.4-cuda PRIVATE SIM_VERSION=12040)
-foreach(release 8.0 11.4 12.4)
+add_double(driver-13.2 cuda 1 595.45.04 ${modern_driver} driver/newest.cc driver/virtual_memory.cc)
+add_double(driver-13.2 nvidia-ml 1 595.45.04 libraries/nvml.cc)
+target_compile_definitions(sim-driver-13.2-cuda PRIVATE SIM_VERSION=13020)
+foreach(release 8.0 11.4 12.4 13.2)
   target_link_libraries(sim-driver-${release}-cuda PRIVATE sim_driver sim_ptx)
 endforeach()
 
@@ -66,7 +69,7 @@ target_link_libraries(sim-cuda-11.2-cublas PRIVATE
   sim_cublas -Wl,--no-as-needed sim-cuda-11.2-cublasLt)
 target_link_libraries(sim-cuda-11.2-cusolver PRIVATE sim-cuda-11.2-cublas)
 
-foreach(version 7.0.5 7.1.2 7.4.1 7.6.5 8.0.5 8.2.1 8.9.7 9.1.0 9.3.0 9.10.2)
+foreach(version 7.0.5 7.1.2 7.4.1 7.6.5 8.0.5 8.2.1 8.9.7 9.1.0 9.3.0 9.10.2 9.28.1)
   string(SUBSTRING ${version} 0 1 major)
   add_double(cudnn-${version} cudnn ${major} ${version} libraries/cudnn.cc $<TARGET_OBJECTS:sim_cudnn>)
 endforeach()
@@ -86,6 +89,13 @@ target_link_libraries(sim-cuda-12.5-cublas PRIVATE
   sim_cublas -Wl,--no-as-needed sim-cuda-12.5-cublasLt)
 
 add_double(cuda-13.1 cublasLt 13 13.2.0.9 $<TARGET_OBJECTS:sim_cublas_lt>)
+
+add_double(cuda-13.2 cudart 13 13.2.86
+  libraries/cudart.cc libraries/cudart_work.cc libraries/cudart_13.cc)
+add_double(cuda-13.2 cublasLt 13 13.4.3.11 $<TARGET_OBJECTS:sim_cublas_lt>)
+add_double(cuda-13.2 cublas 13 13.4.3.11)
+target_link_libraries(sim-cuda-13.2-cublas PRIVATE
+  sim_cublas -Wl,--no-as-needed sim-cuda-13.2-cublasLt)
 
 add_double(idle cuda 1 550.54.14 idle/driver.cc)
 add_double(idle cublas 11 11.4.1.1043 idle/cublas.cc)

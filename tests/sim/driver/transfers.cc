@@ -31,11 +31,12 @@ CUresult cuMemGetAddressRange(CUdeviceptr* start, size_t* bytes, CUdeviceptr add
 }
 
 // Every address is taken for the device's.
-CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute,
-                               CUdeviceptr /*address*/) {
+CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
   SIM_DRIVER_CALL();
   if (attribute == CU_POINTER_ATTRIBUTE_CONTEXT) {
     *static_cast<CUcontext*>(value) = &gpu.primary;
+  } else if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER) {
+    *static_cast<CUdeviceptr*>(value) = address;
   } else {
     *static_cast<int*>(value) =
         attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE ? CU_MEMORYTYPE_DEVICE : 0;

@@ -9,7 +9,7 @@
 
 namespace {
 
-// cudaDeviceProp, as far as CUDA 10.0 to 11.8 agree on it.
+// cudaDeviceProp, as far as CUDA 10.0 to 11.8 agree on it. CUDA 13 dropped some members.
 struct DeviceProperties {
   std::array<char, 256> name{"Simulated GPU"};
   std::array<char, 32> identifiers{};
@@ -21,19 +21,19 @@ struct DeviceProperties {
   int threads_per_block = 1024;
   std::array<int, 3> block_limits{1024, 1024, 64};
   std::array<int, 3> grid_limits{INT32_MAX, 65535, 65535};
-  int clock_rate = 1530000;
+  int clock_rate = 1530000;  // Padding in CUDA 13.
   size_t constant_memory = 65536;
   int major = 7;
   int minor = 0;
-  std::array<char, 20> textures{};
+  std::array<char, SIM_MAJOR >= 13 ? 16 : 20> textures{};
   int multiprocessors = 80;
-  std::array<char, 232> unused{};
+  std::array<char, SIM_MAJOR >= 13 ? 216 : 232> unused{};
   int threads_per_multiprocessor = 2048;
-  std::array<char, 68> rest{};
+  std::array<char, SIM_MAJOR >= 13 ? 64 : 68> rest{};
   size_t most_shared_memory_per_block = 98304;
   std::array<char, 8> last{};
 };
-static_assert(sizeof(DeviceProperties) == 712);
+static_assert(sizeof(DeviceProperties) == (SIM_MAJOR >= 13 ? 688 : 712));
 
 constexpr bool kHasOldNumbers = SIM_MAJOR * 100 + SIM_MINOR <= 1000;
 constexpr int kInsufficientDriver = 35;
@@ -80,7 +80,12 @@ SIM_EXPORT int cudaGetDeviceCount(int* count) {
 }
 
 SIM_EXPORT int cudaGetDeviceProperties(void* properties, int /*device*/) {
-  const DeviceProperties all;
+  DeviceProperties all;
+  // CUDA 13 has no code for the default GPU, so its jobs set SIM_GPU.
+  if (SIM_MAJOR >= 13) {
+    SIM_DRIVER(cuDeviceGetAttribute)(&all.major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0);
+    SIM_DRIVER(cuDeviceGetAttribute)(&all.minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0);
+  }
   const auto* const bytes = reinterpret_cast<const char*>(&all);
   // Before CUDA 10 there were no identifiers, and the end was shorter.
   const size_t start = offsetof(DeviceProperties, global_memory);

@@ -21,6 +21,8 @@ SIM_EXPORT int cudaGetDeviceProperties_v2(void* properties, int device) {
 FORWARD(cudaDriverGetVersion, cuDriverGetVersion, (int* version), (version))
 FORWARD(cudaDeviceSynchronize, cuCtxSynchronize, (), ())
 FORWARD(cudaMalloc, cuMemAlloc, (CUdeviceptr * address, size_t bytes), (address, bytes))
+FORWARD(cudaHostAlloc, cuMemHostAlloc, (void** host, size_t bytes, unsigned flags),
+        (host, bytes, flags))
 FORWARD(cudaStreamCreateWithPriority, cuStreamCreate, (CUstream * stream, unsigned flags),
         (stream, flags))
 FORWARD(cudaStreamBeginCapture, cuStreamBeginCapture, (CUstream stream, CUstreamCaptureMode mode),

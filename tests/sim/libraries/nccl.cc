@@ -8,6 +8,9 @@ SIM_ACCEPT(ncclCommInitRank)
 
 SIM_EXPORT const char* ncclGetErrorString() { return "simulated error"; }
 
+SIM_EXPORT int ncclTeamRankToWorld() { return 1; }
+SIM_EXPORT int ncclLLA2ACalcSlots() { return 2; }
+
 SIM_EXPORT int ncclCommGetAsyncError(void* /*communicator*/, int* error) {
   *error = sim::enter(__func__);
   return 0;

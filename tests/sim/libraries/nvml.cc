@@ -1,0 +1,36 @@
+// Enough of NVML for PyTorch to count the GPUs, and to believe that they are on a fabric.
+
+#include <array>
+
+#include "tests/sim/faults.h"
+
+// NOLINTBEGIN(readability-identifier-naming): NVML's names.
+
+SIM_ACCEPT(nvmlInit)
+SIM_ACCEPT(nvmlInit_v2)
+SIM_ACCEPT(nvmlDeviceGetHandleByPciBusId_v2)
+SIM_ACCEPT(nvmlDeviceGetNvLinkRemoteDeviceType)
+SIM_ACCEPT(nvmlDeviceGetNvLinkRemotePciInfo_v2)
+SIM_ACCEPT(nvmlDeviceGetComputeRunningProcesses)
+SIM_ACCEPT(nvmlSystemGetCudaDriverVersion_v2)
+
+SIM_EXPORT int nvmlDeviceGetCount_v2(unsigned* count) {
+  *count = 1;
+  return 0;
+}
+
+struct FabricInfo {
+  unsigned version;
+  std::array<char, 16> cluster;
+  int status;
+  unsigned clique;
+  unsigned char state;
+};
+
+SIM_EXPORT int nvmlDeviceGetGpuFabricInfoV(void* /*device*/, FabricInfo* info) {
+  constexpr unsigned char kCompleted = 3;
+  info->state = kCompleted;
+  return 0;
+}
+
+// NOLINTEND(readability-identifier-naming)
