@@ -82,13 +82,14 @@ const std::vector<const Elf64_Sym*>& op_functions(const DynamicView& view) {
   return *(sorted = found.release());
 }
 
-// Turns at::_ops::add_Tensor::call into aten::add. An overload's name starts with a capital.
+// Turns at::_ops::add_Tensor::call into aten::add. An overload is "out", or starts with a capital.
 std::string op_name(std::string name) {
   name = name.substr(std::string_view("at::_ops::").size());
   name.resize(name.rfind("::"));
   const size_t capital = name.find_first_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ");
   if (capital != std::string::npos && capital > 1 && name[capital - 1] == '_')
     name.resize(capital - 1);
+  if (name.ends_with("_out")) name.resize(name.rfind('_'));
   return "aten::" + name;
 }
 
@@ -109,7 +110,11 @@ std::optional<BackwardNode> describe_node(const void* node, size_t sequence_offs
   // The backward pass's thread has Python frames only while a checkpoint runs a pass of its own.
   const ForwardCalls& calls =
       has_recomputed && frames_key() != 0 ? recomputed_calls : forward_calls;
-  const ForwardEntry& entry = calls[sequence_plus_1 % calls.size()];
+  const size_t place = sequence_plus_1 % calls.size();
+  // A Python node has frames in any pass.
+  const bool is_in_outer_pass =
+      calls[place].sequence_plus_1 != sequence_plus_1 && found.is_python();
+  const ForwardEntry& entry = is_in_outer_pass ? forward_calls[place] : calls[place];
   if (entry.sequence_plus_1 == sequence_plus_1) found.forward = {entry.site, entry.call_in_step};
   return found;
 }

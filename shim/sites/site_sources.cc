@@ -216,6 +216,8 @@ Site* backward_site(const BackwardNode& node, const Site* op) {
   return new_site(key, [&] {
     return under_lock([&](Session& session) {
       SiteText text{op ? std::string(text_of(op->label).name) : node.name(), "", true};
+      // The first forward call of compiled code comes through the compiler's frames.
+      text.is_same_for_any_caller = op != nullptr;
       if (const SiteText* const forward = text_of_site(session, node.forward.site))
         text.stacks = forward->stacks;
       if (text.stacks.empty()) text.why_unknown = "tfguard did not see this op's forward call";

@@ -12,6 +12,8 @@ class CurrentPyTorch : public RealTraining, public testing::WithParamInterface<c
   void SetUp() override {
     use_cuda_13(std::string("torch-") + GetParam());
     env["TORCHINDUCTOR_CACHE_DIR"] = path("compiled");
+    // PyTorch 2.11 also opens its own cuBLASLt by path, which the double of cuBLAS does not match.
+    env["TFGUARD_IGNORE"] = "library-mixed";
   }
 
   // Returns the findings of a job that must have no warning or error, even for a while.
@@ -24,7 +26,9 @@ class CurrentPyTorch : public RealTraining, public testing::WithParamInterface<c
   }
 };
 INSTANTIATE_TEST_SUITE_P(Release, CurrentPyTorch, testing::Values("2.11.0", "2.16.0"),
-                         [](const auto& one) { return std::regex_replace(one.param, std::regex("[.]"), "_"); });
+                         [](const auto& one) {
+                           return std::regex_replace(one.param, std::regex("[.]"), "_");
+                         });
 
 TEST_P(CurrentPyTorch, NamesEachLayerAndTheForwardLineOfABackwardOp) {
   expect_each_layer_named("pytorch", "aten::linear", "pytorch");
@@ -40,18 +44,25 @@ TEST_P(CurrentPyTorch, AnOverflowLeadsTheNanInTheNextLayer) {
 
 TEST_P(CurrentPyTorch, ACompiledModelHasTheUsersLineInBothPasses) {
   EXPECT_THAT(notes_of("pytorch_compiled"), IsEmpty());
-  expect_each_named("pytorch_compiled", {{64, "aten::addmm", "compiled"}, {384, "aten::mm", "compiled"}});
-  const Json site = processes().front()["findings"][0]["evidence"]["site"];
-  EXPECT_EQ(site["step"], 1);
+  expect_each_named("pytorch_compiled",
+                    {{64, "aten::addmm", "compiled"}, {384, "aten::mm", "compiled"}});
+  EXPECT_THAT(sites(), ElementsAre("aten::mm:" + line_marked("compiled", kTraining) + "@1.2"));
 }
 
 TEST_P(CurrentPyTorch, LossScalingAndTheWarmUpOfAGraphAreNotes) {
-  EXPECT_THAT(column(notes_of("pytorch_loss_scaling"), "summary"), ElementsAre(HasSubstr("loss scaling")));
+  EXPECT_THAT(column(notes_of("pytorch_loss_scaling"), "summary"),
+              ElementsAre(HasSubstr("loss scaling")));
   EXPECT_THAT(column(notes_of("pytorch_graphed"), "summary"), ElementsAre(HasSubstr("warm-up")));
 }
 
 TEST_P(CurrentPyTorch, WorkersThatLoadDataAreHealthy) {
   EXPECT_THAT(notes_of("pytorch_workers"), IsEmpty());
+}
+
+TEST_P(CurrentPyTorch, ExpandableSegmentsAreHealthy) {
+  env["PYTORCH_CUDA_ALLOC_CONF"] = "expandable_segments:True";
+  notes_of("pytorch_convolutions");
+  EXPECT_THAT(column(processes().front()["functions"], "function"), Contains("cuMemCreate"));
 }
 
 TEST_F(CurrentStacks, JaxNamesEachLayer) {

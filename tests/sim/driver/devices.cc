@@ -90,7 +90,9 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) return give(value, std::stoi(gpu));
   if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
     return give(value, gpu.back() - '0');
-  if (attribute == CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED)
+  constexpr int kHasFabricHandles = 128;
+  if (attribute == CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED ||
+      attribute == kHasFabricHandles)
     return give(value, sim::kDriverVersion >= 13000);
   return give(value, kAttributes.contains(attribute) ? kAttributes.at(attribute) : 0);
 }

@@ -1,6 +1,4 @@
-// Enough of NVML for PyTorch to count the GPUs, and to believe that they are on a fabric.
-
-#include <array>
+// Enough of NVML for PyTorch to count the GPUs.
 
 #include "tests/sim/faults.h"
 
@@ -9,6 +7,7 @@
 SIM_ACCEPT(nvmlInit)
 SIM_ACCEPT(nvmlInit_v2)
 SIM_ACCEPT(nvmlDeviceGetHandleByPciBusId_v2)
+SIM_ACCEPT(nvmlDeviceGetGpuFabricInfoV)
 SIM_ACCEPT(nvmlDeviceGetNvLinkRemoteDeviceType)
 SIM_ACCEPT(nvmlDeviceGetNvLinkRemotePciInfo_v2)
 SIM_ACCEPT(nvmlDeviceGetComputeRunningProcesses)
@@ -16,20 +15,6 @@ SIM_ACCEPT(nvmlSystemGetCudaDriverVersion_v2)
 
 SIM_EXPORT int nvmlDeviceGetCount_v2(unsigned* count) {
   *count = 1;
-  return 0;
-}
-
-struct FabricInfo {
-  unsigned version;
-  std::array<char, 16> cluster;
-  int status;
-  unsigned clique;
-  unsigned char state;
-};
-
-SIM_EXPORT int nvmlDeviceGetGpuFabricInfoV(void* /*device*/, FabricInfo* info) {
-  constexpr unsigned char kCompleted = 3;
-  info->state = kCompleted;
   return 0;
 }
 
