@@ -56,11 +56,8 @@ std::vector<uintptr_t> native_frames() {
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* data) {
         auto& found = *static_cast<std::vector<uintptr_t>*>(data);
-        const uintptr_t address = _Unwind_GetIP(context) - 1;
-        found.push_back(address);
-        const bool is_done =
-            found.size() == kMaxFrames || is_pythons_own_code(reinterpret_cast<void*>(address));
-        return is_done ? _URC_END_OF_STACK : _URC_NO_REASON;
+        found.push_back(_Unwind_GetIP(context) - 1);
+        return found.size() == kMaxFrames ? _URC_END_OF_STACK : _URC_NO_REASON;
       },
       &frames);
   return frames;
@@ -139,13 +136,15 @@ bool has_pytorch() { return torch_library.load(std::memory_order_acquire) != nul
 
 bool can_see_backward_nodes() { return current_shared_node || current_counted_node; }
 
-// The outermost op is the one that the user's code called.
+// The outermost op is the one that Python called. A dispatch mode, as in a compiled model's first
+// run, calls it in a way that shows no name, and the name is then beyond that Python code.
 std::string pytorch_op() {
   const link_map& library = *torch_library;
   const DynamicView view(library);
   const std::vector<const Elf64_Sym*>& functions = op_functions(view);
   const Elf64_Sym* outermost = nullptr;
   for (const uintptr_t frame : native_frames()) {
+    if (outermost && is_pythons_own_code(reinterpret_cast<void*>(frame))) break;
     const uint64_t address = frame - library.l_addr;
     const auto after = std::ranges::upper_bound(functions, address, {}, &Elf64_Sym::st_value);
     if (after != functions.begin() && address - after[-1]->st_value < after[-1]->st_size)

@@ -6,6 +6,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <cstring>
 
 #include "shim/interpose/bound_slots.h"
 #include "shim/interpose/probe.h"
@@ -49,9 +50,20 @@ int64_t step_id_of(void* kernel, void* context) {
   return offset == kNotFound ? 0 : *field_at<const int64_t*>(context, offset);
 }
 
+// XLA may announce its first instruction before it makes any CUDA call.
+void annotate_first_xla_op(const void* kernel) {
+  static constinit std::atomic<bool> is_done = false;
+  if (is_done.load(std::memory_order_relaxed) || !tensorflow_api.enable_annotations ||
+      !std::strstr(mangled_type_of(kernel), "Xla"))
+    return;
+  is_done = true;
+  tensorflow_api.enable_annotations(true);
+}
+
 // An op can run others, as a function call does.
 template <class Call>
 void run_op(void* kernel, void* context, Call call) {
+  annotate_first_xla_op(kernel);
   const RunningOp outer = running_op;
   running_op = {kernel, context, step_id_of(kernel, context), ++ops_run};
   call();

@@ -29,6 +29,12 @@ const std::map<CUdevice_attribute, int> kAttributes = {
     {CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 877000},
     {CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 4096}};
 
+constexpr int kHasFabricHandles = 128;
+const std::map<int, int> kNewestAttributes = {
+    {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 98304},
+    {CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 1},
+    {kHasFabricHandles, 1}};
+
 template <class T, class Value>
 CUresult give(T* out, Value value) {
   *out = static_cast<T>(value);
@@ -90,10 +96,8 @@ CUresult cuDeviceGetAttribute(int* value, CUdevice_attribute attribute, CUdevice
   if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) return give(value, std::stoi(gpu));
   if (attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)
     return give(value, gpu.back() - '0');
-  constexpr int kHasFabricHandles = 128;
-  if (attribute == CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED ||
-      attribute == kHasFabricHandles)
-    return give(value, sim::kDriverVersion >= 13000);
+  if (sim::kDriverVersion >= 13000 && kNewestAttributes.contains(attribute))
+    return give(value, kNewestAttributes.at(attribute));
   return give(value, kAttributes.contains(attribute) ? kAttributes.at(attribute) : 0);
 }
 

@@ -16,7 +16,11 @@ CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
 
 // Sooner than on hardware: the caller waits for it.
 CUresult cuLaunchHostFunc(CUstream stream, CUhostFn function, void* data) {
+  // XLA calls this on threads that have no context.
+  CUcontext outer = Gpu::current;
+  if (!outer && stream) Gpu::current = Gpu::stream_for(stream).context;
   const CUresult status = cuStreamSynchronize(stream);
+  Gpu::current = outer;
   if (status == CUDA_SUCCESS) function(data);
   return status;
 }

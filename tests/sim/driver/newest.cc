@@ -54,6 +54,8 @@ CUresult cuModuleLoad(CUmodule* module, const char* /*file*/) {
 // NOLINTNEXTLINE(readability-non-const-parameter): cuda.h declares it so.
 CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* attributes, void** values,
                                 CUdeviceptr address) {
+  // XLA asks whether the host's memory is pinned, and takes no answer for "no".
+  if (address < sim::DeviceMemory::kFirstAddress) return CUDA_SUCCESS;
   for (unsigned i = 0; i < count; ++i) cuPointerGetAttribute(values[i], attributes[i], address);
   return CUDA_SUCCESS;
 }

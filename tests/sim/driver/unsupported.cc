@@ -4,8 +4,11 @@
 
 constexpr int kNotSupported = 801;
 
-#define REFUSE(name) \
-  SIM_EXPORT int name() { return kNotSupported; }
+#define REFUSE(name)      \
+  SIM_EXPORT int name() { \
+    sim::enter(#name);    \
+    return kNotSupported; \
+  }
 
 // NOLINTBEGIN(readability-identifier-naming): the driver's names.
 REFUSE(cuMemExportToShareableHandle)
