@@ -76,6 +76,7 @@ TEST_F(CurrentStacks, JaxNamesEachLayer) {
 TEST_F(CurrentStacks, TensorFlowNamesEachLayerUnderXlaToo) {
   use("tf-2.22.1", {"driver-13.2", "cuda-12.5", "cudnn-9.28.1"});
   env["SIM_GPU"] = "8.0";
+  env["XLA_FLAGS"] = "--xla_gpu_enable_triton_gemm=false";  // Its kernels do nothing here.
   for (const char* style : {"function", "xla"})
     expect_each_layer_named(style, "layer_N/MatMul", "tensorflow");
   expect_each_layer_named("eager", "MatMul", "tensorflow");

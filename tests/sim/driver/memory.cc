@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <string>
 
 namespace sim {
@@ -53,6 +54,9 @@ size_t DeviceMemory::allocated_bytes() const {
 }
 
 std::byte* DeviceMemory::resolve(uint64_t address, size_t bytes) {
+  // With unified addressing, the device can also use the host's address of pinned memory.
+  if (address < kFirstAddress)
+    address = std::max(address, address_of(reinterpret_cast<void*>(address)));
   if (auto after = regions_.upper_bound(address); after != regions_.begin()) {
     const auto& [start, region] = *--after;
     if (address - start + bytes <= region.bytes) return region.host + (address - start);
