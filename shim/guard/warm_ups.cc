@@ -73,7 +73,7 @@ void note_clean_output_for_warm_ups(const OutputCall& call) {
   Candidate* const candidate = candidate_for(call);
   if (!candidate || !follows_capture(*candidate, call)) return;
   Session::with([&](Session& session) {
-    if (candidate != candidate_for(call)) return;
+    if (candidate->key != key_of(call)) return;  // Another thread was first.
     candidate->key = 0;
     end_trail(session, candidate->tally);
     withdraw_bad_call(session, candidate->tally);
