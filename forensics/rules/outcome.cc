@@ -46,7 +46,11 @@ class Hindsight {
     const bool stops_import = (is_full_path(file) && family_of(file) == Family::kNone) ||
                               problem.id == Id::kPackageConflict ||
                               problem.id == Id::kCpuUnsupported || problem.as<CpuBuild>();
-    return !stops_import && is_gpu_unwanted();
+    // JAX opens and tests its libraries once it wants the GPU, and takes the CPU if one fails.
+    const bool is_refused = facts_.framework->needs.empty() &&
+                            (problem.as<MissingLibraries>() || problem.as<UnfitLibrary>() ||
+                             problem.as<DamagedLibrary>());
+    return !stops_import && !is_refused && is_gpu_unwanted();
   }
 
  private:
