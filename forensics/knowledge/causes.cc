@@ -151,6 +151,8 @@ constexpr Cause kCauses[] = {
   {"horovod-unbuilt", kToolMissing, kNone, "", "this Horovod was built without support for the framework",
    kExperiment, "horovodrun --check-build",
    "Install the framework first. Then install Horovod again with --no-cache-dir and the variable that the message names."},
+  {"misspelt-name", kJobFailed, kNone, "", "the name is misspelt",
+   kAdvice, "", "Check its spelling. If that is right, the code is for another release."},
   {"rank-missing", kJobFailed, kNone, "", "one rank has died, is late, or does not call the same collective as the others",
    kExperiment, "tfguard list", "Read the log of each rank for an earlier error. Every rank must run the same number of steps."},
   {"ranks-share-gpu", kJobFailed, kNone, "", "two ranks use the same GPU",

@@ -62,7 +62,7 @@ inline constexpr Symptom kSymptoms[] = {
    "The code uses a name or an order of arguments from before TensorFlow 1.0.", "tf0-code"},
   // https://github.com/amolchanov86/quad_sim2multireal/issues/4
   {"tf-name-missing", "module 'tensorflow' has no attribute",
-   "The installed TensorFlow lacks a name that the code uses.", "tf1-code tf2-code shadowed-import"},
+   "The installed TensorFlow lacks a name that the code uses.", "misspelt-name tf1-code tf2-code shadowed-import"},
   // https://github.com/matterport/Mask_RCNN/issues/2783
   {"keras-engine-layer", "module 'keras.engine' has no attribute 'Layer'|cannot import name '{Layer InputSpec}' from 'keras.engine'|No module named 'keras.engine.topology'|"
    "cannot import name 'BatchNormalization' from 'keras.layers.normalization'",
@@ -134,8 +134,11 @@ inline constexpr Symptom kSymptoms[] = {
   {"numpy2-names", "was removed in the NumPy",
    "The code, or a package under it, uses a name that NumPy 2 removed.", "numpy1-code package-conflict", Topic::kPackages},
   // https://github.com/tensorflow/tensorflow/issues/62832
-  {"numpy-aliases", "module 'numpy' has no attribute",
+  {"numpy-aliases", "module 'numpy' has no attribute '{float int bool object str complex long unicode typeDict asscalar}'",
    "The code, or the framework, uses a name that NumPy has removed, such as np.float or np.object.", "numpy-1-23-code package-conflict numpy1-code", Topic::kPackages},
+  // https://github.com/tensorflow/tensorflow/issues/62832
+  {"numpy-name-missing", "module 'numpy' has no attribute",
+   "The installed NumPy lacks a name that the code uses.", "misspelt-name package-conflict numpy1-code numpy-1-23-code", Topic::kPackages},
   // https://github.com/keras-team/keras/issues/14687
   {"numpy-symbolic", "Cannot convert a symbolic Tensor...numpy",
    "NumPy was given a tensor that has no value yet, often by an old TensorFlow itself.", "package-conflict graph-tensor", Topic::kPackages},

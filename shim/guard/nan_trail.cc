@@ -37,6 +37,7 @@ struct Trail {
   uint64_t quiet_since_ns = 0;  // When the latest bad result was read.
   uint32_t bad_passes = 1;
   bool has_forward_op = false;
+  bool may_have_forward_op = false;  // Also if an op's direction is unknown.
   bool has_seen_whole_step = false;
   // A bad forward op after bad gradients. It shows bad weights if the gradients stay bad, and is a
   // NaN of its own if they recover.
@@ -46,7 +47,7 @@ struct Trail {
   bool is_excused() const { return excuse_for(outcome) != Excuse::kNone; }
 
   bool is_bad_ending() const {
-    return has_forward_op || bad_passes >= kBadPassesOfGradientsAtTheEnd;
+    return may_have_forward_op || bad_passes >= kBadPassesOfGradientsAtTheEnd;
   }
 
   // In the first step of training, the run of a line is also its call in that step.
@@ -74,6 +75,7 @@ struct Trail {
     latest = call;
     quiet_since_ns = Session::recorder()->now_ns();
     has_forward_op |= call.site.is_forward;
+    may_have_forward_op |= !call.site.is_backward;
   }
 };
 

@@ -93,9 +93,11 @@ class Endings : public PythonTest {
       const Outcome guarded = is_wrapped ? tfguard(wrapped) : run(command);
       EXPECT_EQ(guarded.status, plain.status) << guarded.err;
       EXPECT_EQ(guarded.out, plain.out);
+      // Only `run` learns which signal it was.
+      const bool is_stopped = is_wrapped && plain.status == 128 + SIGINT;
       EXPECT_THAT(column(Json::parse(tfguard({"list", "--json"}).out)["jobs"], "state"),
-                  ElementsAre(state));
-      EXPECT_EQ(tfguard({"report"}).status, state == "ok" ? 0 : 1);
+                  ElementsAre(is_stopped ? "stopped" : state));
+      EXPECT_EQ(tfguard({"report"}).status, state == "ok" || is_stopped ? 0 : 1);
     }
   }
 

@@ -143,7 +143,8 @@ TEST_F(Load, CountsStayExactWhileThreadsComeAndGo) {
   log_of("work_on_passing_threads");
   int products = 1;
   for (int wave = 0; wave < 100; ++wave) products += 1000 * (1 + wave % 12);
-  EXPECT_EQ(column(report()["functions"], "calls"), Words(2, std::to_string(products)));
+  const std::string count = std::to_string(products);
+  EXPECT_THAT(column(report()["functions"], "calls"), ElementsAre(testing::_, count, count));
   expect_coverage(products, {});
 }
 

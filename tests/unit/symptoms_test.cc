@@ -62,6 +62,14 @@ TEST_F(Suspects, TensorFlow1CodeGetsATensorFlow1ThatFitsTheGpu) {
   EXPECT_THAT(steps(), Contains(HasSubstr(" tensorflow-gpu==1.15.5")));
 }
 
+TEST_F(Suspects, ATypoIsNotTakenForOldCode) {
+  around().packages = {{"numpy", "2.1.0"}};
+  for (const char* module : {"tensorflow", "numpy"}) {
+    raise("AttributeError", std::string("module '") + module + "' has no attribute 'zeroes'");
+    EXPECT_THAT(found(), ElementsAre("error job-failed"));
+  }
+}
+
 TEST_F(Suspects, TheInstalledVersionRulesACauseOut) {
   facts.add(Packages{{{"tensorflow", "2.6.2"}}, {}});
   raise("AttributeError", "module 'networkx' has no attribute 'from_numpy_matrix'");

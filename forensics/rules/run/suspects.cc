@@ -94,6 +94,8 @@ bool rank_suspects(const Facts& facts, Problem& problem) {
       if (answer != false) problem.suspects.push_back(suspect);
     }
     if (problem.suspects.empty()) continue;
+    // A version that fits the symptom proves little where a mistake in the job is more common.
+    if (problem.suspects.front().cause->id == Id::kJobFailed) return false;
     std::ranges::stable_sort(problem.suspects, std::greater(), &Suspect::is_confirmed);
     return problem.suspects.front().is_confirmed || candidates.size() == 1;
   }
@@ -107,7 +109,6 @@ void find_suspects(const Facts& facts, Problems& found) {
     Problem& failure = found[i];
     if (!failure.is_complaint() || failure.cause || !rank_suspects(facts, failure)) continue;
     const Suspect first = failure.suspects.front();
-    if (first.cause->id == Id::kJobFailed) continue;
     failure.cause = first.cause->id;
     failure.suspects.clear();
     add(found, first.cause->id, first, std::string(first.cause->key), Severity::kError,
