@@ -26,7 +26,8 @@ constexpr FunctionRow kFunctions[] = {
   {Purpose::kContext,      "*CtxCreate* *CtxRetain*"},
   {Purpose::kLibraryStart, "cudnn* *Create*"},
   {Purpose::kLoadingCode,  "cuModuleLoad* cuLibraryLoad*"},
-  {Purpose::kWork,         "*Launch* *emm* *emv* *Matmul *Forward* *Backward* *Exec *Execute cufftExec* *Memcpy* *Memset* nccl*Reduce* nccl*Gather*"},
+  {Purpose::kWork,         "*Launch* *emm* *emv* *Matmul *Forward* *Backward* *Exec *Execute cufftExec* *Memcpy* *Memset* "
+                           "nccl*Reduce* nccl*Gather* ncclB*cast ncclAll* ncclScatter ncclSend ncclRecv ncclGroupEnd"},
   {Purpose::kLaunch,       "*Launch*"},
   {Purpose::kGraphLaunch,  "*GraphLaunch*"},
   {Purpose::kCollective,   "nccl*Reduce* nccl*Gather* ncclBroadcast ncclBcast ncclAllto* ncclAllTo*"},

@@ -30,10 +30,13 @@ inline constexpr Symptom kSymptoms[] = {
    "Dimension glorot_uniform_initializer variance_scaling_initializer}'|cannot import name 'set_random_seed' from 'tensorflow'",
    "The code uses a name of TensorFlow 1 that TensorFlow 2 has moved or removed.", "tf1-code"},
   // https://github.com/google-research/bert/issues/1140
-  {"tf1-submodule-names", "_api.v2.train' has no attribute|_api.v2.nn' has no attribute '{rnn_cell dynamic_rnn bidirectional_dynamic_rnn xw_plus_b "
+  {"tf1-submodule-names", "_api.v2.train' has no attribute '{Optimizer AdamOptimizer GradientDescentOptimizer MomentumOptimizer RMSPropOptimizer AdagradOptimizer "
+   "AdadeltaOptimizer Saver Supervisor SessionRunHook MonitoredTrainingSession NewCheckpointReader exponential_decay piecewise_constant get_global_step "
+   "get_or_create_global_step import_meta_graph init_from_checkpoint string_input_producer slice_input_producer shuffle_batch start_queue_runners}'|"
+   "_api.v2.nn' has no attribute '{rnn_cell dynamic_rnn bidirectional_dynamic_rnn xw_plus_b "
    "softmax_cross_entropy_with_logits_v2 fused_batch_norm}'|_api.v2.image' has no attribute '{resize_images resize_bilinear resize_nearest_neighbor "
    "resize_bicubic}'|summary' has no attribute '{FileWriter merge_all}'|Dataset' object has no attribute '{make_one_shot_iterator "
-   "make_initializable_iterator}'|unexpected keyword argument 'keep_dims'",
+   "make_initializable_iterator}'|reduce_...unexpected keyword argument 'keep_dims'",
    "The code uses an optimiser, a saver or another part of TensorFlow 1 that TensorFlow 2 has replaced.", "tf1-code"},
   // https://github.com/tensorflow/models/issues/10031
   {"tf1-eager", "is not compatible with eager execution|not supported when eager execution is enabled|The Session graph is empty|should be a function when eager "
@@ -94,7 +97,9 @@ inline constexpr Symptom kSymptoms[] = {
    "'{keras.backend.tensorflow_backend keras.legacy.interfaces}'",
    "The code reaches for the session or the back end of the Keras that ran on TensorFlow 1.", "tf1-code keras-2-3-code"},
   // https://github.com/keisen/tf-keras-vis/issues/52
-  {"keras-backend-names", "keras.backend' has no attribute",
+  {"keras-backend-names", "keras.backend' has no attribute '{abs batch_dot cast clip concatenate constant dot equal eval exp expand_dims flatten function get_value "
+   "gradients identity int_shape learning_phase log max maximum mean min minimum ndim permute_dimensions placeholder pow random_normal reshape round "
+   "set_learning_phase set_value shape sigmoid softmax sqrt square sum tanh variable}'",
    "The code uses a function that keras.backend no longer has.", "keras2-code keras-2-3-code"},
   // https://github.com/kuleshov/audio-super-res/issues/52
   {"keras1-names", "cannot import name 'Merge' from 'keras|Keyword argument not understood:', '{border_mode init W_regularizer subsample dim_ordering}'|unexpected "
@@ -108,7 +113,7 @@ inline constexpr Symptom kSymptoms[] = {
    "The code was written for the optimisers that TensorFlow 2.11 replaced.", "old-optimizers"},
   // https://github.com/philipperemy/keras-tcn/issues/284
   {"keras3-arguments", "Argument(s) not recognized: {'lr'|keras.optimizers.legacy` is not supported in Keras 3|is not available with Keras 3|Unrecognized keyword arguments "
-   "passed to|fit() got an unexpected keyword argument '{workers use_multiprocessing max_queue_size}'",
+   "passed to...'{input_length batch_input_shape weights time_major}'|fit() got an unexpected keyword argument '{workers use_multiprocessing max_queue_size}'",
    "The code passes an argument, or uses a part of Keras 2, that Keras 3 refuses.", "keras2-code"},
   // https://github.com/keras-team/keras/issues/19225
   {"keras3-names", "object has no attribute '{fit_generator predict_generator evaluate_generator}'|cannot import name 'ImageDataGenerator' from "
@@ -144,7 +149,7 @@ inline constexpr Symptom kSymptoms[] = {
    "NumPy was given a tensor that has no value yet, often by an old TensorFlow itself.", "package-conflict graph-tensor", Topic::kPackages},
   // https://github.com/princeton-nlp/SimCSE/issues/276
   {"numpy-ragged", "The requested array has an inhomogeneous shape",
-   "The code makes one array from rows of different lengths, which NumPy allowed before 1.24.", "numpy-1-23-code"},
+   "The code makes one array from rows of different lengths, which NumPy allowed before 1.24.", "uneven-rows numpy-1-23-code"},
   // https://github.com/TUW-GEO/ismn/issues/10
   {"numpy-pickle", "Object arrays cannot be loaded when allow_pickle",
    "NumPy no longer loads Python objects from a file unless the code allows it.", "numpy-pickle"},
@@ -197,8 +202,8 @@ inline constexpr Symptom kSymptoms[] = {
   {"torch-six", "No module named 'torch._six'|module 'torch' has no attribute '_six'",
    "The code imports an inner module that PyTorch 2 removed.", "torch1-code"},
   // https://github.com/0Xiaohei0/LocalAIVtuber/issues/51
-  {"torch-weights-only", "Weights only load failed",
-   "torch.load refused a file that holds more than tensors, as it does by default since PyTorch 2.6.", "torch-weights-only damaged-file"},
+  {"torch-weights-only", "Unsupported global: GLOBAL",
+   "torch.load refused a file that holds more than tensors, as it does by default since PyTorch 2.6.", "torch-weights-only"},
   // https://github.com/XPixelGroup/BasicSR/issues/663
   {"torchvision-functional-tensor", "No module named 'torchvision.transforms.functional_tensor'",
    "The code imports a module that torchvision 0.17 made private.", "torchvision-0-16-code"},
@@ -400,7 +405,7 @@ inline constexpr Symptom kSymptoms[] = {
    "The checkpoint does not hold the weights that this model has.", "wrong-checkpoint", Topic::kOther},
   // https://github.com/CompVis/stable-diffusion/issues/93
   {"file-damaged", "failed finding central directory|UnpicklingError: invalid load key|pickle data was truncated|file signature not found|truncated file: eof|"
-   "DataLossError...truncated record|DataLossError...corrupted record",
+   "WeightsUnpickler error: Unsupported operand|DataLossError...truncated record|DataLossError...corrupted record",
    "A file of weights or data is cut short, or is not of the format that the code expects.", "damaged-file", Topic::kOther},
   // https://github.com/horovod/horovod/issues/3929
   {"nccl-duplicate-gpu", "Duplicate GPU detected",

@@ -22,7 +22,9 @@ Remedies supply_nvcc(const Facts& facts) {
 
 // The older package must still be one that the framework can work with.
 Remedies install_older(const Facts& facts, const Requirement& wanted) {
-  if (!facts.framework || !facts.packages) return {};
+  if (!facts.framework || !facts.packages ||
+      !has_wheel(wanted, facts.framework->environment.python))
+    return {};
   Remedy remedy = pin_package(facts, wanted);
   remedy.is_guess = true;
   if (Repair(setup_of(facts)).apply(remedy)) return {};

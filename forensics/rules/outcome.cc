@@ -67,7 +67,7 @@ class Hindsight {
       });
     };
     // Work that was not done has left a wrong value.
-    if (gives_gpu_work(call.function)) return false;
+    if (gives_gpu_work(call.function) || call.function.ends_with("Synchronize")) return false;
     if (has_later([&](const std::string& name) { return name == call.function; })) return true;
     if (is_for(Purpose::kTry, call.function) && failure.meaning != Meaning::kOutOfMemory)
       return !has_died_;

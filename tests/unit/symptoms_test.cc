@@ -64,10 +64,31 @@ TEST_F(Suspects, TensorFlow1CodeGetsATensorFlow1ThatFitsTheGpu) {
 
 TEST_F(Suspects, ATypoIsNotTakenForOldCode) {
   around().packages = {{"numpy", "2.1.0"}};
-  for (const char* module : {"tensorflow", "numpy"}) {
+  for (const char* module : {"tensorflow", "numpy", "tensorflow._api.v2.train", "keras.backend"}) {
     raise("AttributeError", std::string("module '") + module + "' has no attribute 'zeroes'");
     EXPECT_THAT(found(), ElementsAre("error job-failed"));
   }
+}
+
+TEST_F(Suspects, AnOrdinaryMistakeGetsNoCureThatDoesHarm) {
+  around().packages = {{"numpy", "2.1.0"}, {"keras", "3.5.0"}};
+  use_framework(FrameworkName::kPyTorch, "2.6.0");
+  for (const char* message :
+       {"Weights only load failed. WeightsUnpickler error: Unsupported operand 60",
+        "Unrecognized keyword arguments passed to Dense: {'activaton': 'relu'}",
+        "reduce_sum() got an unexpected keyword argument 'keep_dims'",
+        "The requested array has an inhomogeneous shape"}) {
+    raise("ValueError", message);
+    EXPECT_THAT(found(), ElementsAre("error job-failed")) << message;
+    EXPECT_THAT(steps(), IsEmpty()) << message;
+  }
+}
+
+TEST_F(Suspects, ATransferThatFailedIsAnErrorEvenIfTheNextOneWorks) {
+  facts.add(FailedCall{"ncclRecv", load("libnccl.so.2", "2.21.5"), 7, 100, 3, {}});
+  facts.activity.functions = {{"ncclRecv"}};
+  facts.activity.calls = {{0, 7, 200, 1, 0}};
+  EXPECT_THAT(found(), ElementsAre("error call-failed"));
 }
 
 TEST_F(Suspects, TheInstalledVersionRulesACauseOut) {

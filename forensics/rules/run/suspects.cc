@@ -37,6 +37,9 @@ Answer probe(const Facts& facts, Suspect& suspect) {
       const Requirement limit = requirement(cause.subject);
       suspect.package = package_for(facts, limit);
       if (suspect.package) return !limit.accepts(suspect.package->version);
+      if (facts.framework && is_framework_package(limit.name) &&
+          !is_part_of(facts.framework->name, limit.name))
+        return false;
       break;
     }
     case Cause::Probe::kProgram:
