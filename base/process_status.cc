@@ -25,6 +25,10 @@ std::optional<ProcessStatus> read_status(const char* path) {
     rest.remove_prefix(rest.find(' ') + 1);
     const auto take = [&](auto& number) { std::from_chars(rest.begin(), rest.end(), number); };
     if (field == 4) take(status.parent);
+    if (uint64_t ticks = 0; field >= 14 && field <= 17) {
+      take(ticks);
+      status.cpu_ticks += ticks;
+    }
     if (field == 20) take(status.threads);
     if (field == 22) take(status.start_ticks);
     if (field == 33) take(status.ignored);

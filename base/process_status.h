@@ -18,6 +18,7 @@ std::array<pid_t, 64> children_of(pid_t pid);
 struct ProcessStatus {
   char state = 0;
   pid_t parent = 0;
+  uint64_t cpu_ticks = 0;  // With those of the children that it has waited for.
   uint64_t threads = 0;
   uint64_t start_ticks = 0;  // Since the boot.
   uint64_t ignored = 0;      // These two have a bit for each signal.

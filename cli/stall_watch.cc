@@ -73,6 +73,16 @@ void StallWatch::look_at(const std::vector<std::string>& traces) {
     }
   }
   const bool is_stalled = !processes.empty() && jobs.all().front().state() == JobState::kStalled;
+  // A launcher waits for the others, and they start later.
+  const auto waiter = std::find_if(processes.rbegin(), processes.rend(), [](const auto& one) {
+    return one.second.trace.running_for_ns && one.second.trace.facts.framework;
+  });
+  if (idle_.has_become_idle() && waiter != processes.rend() &&
+      waiter->second.trace.facts.activity.calls_in_flight().empty() && !is_stalled) {
+    complain(fmt::format("the job has used no CPU time for {}. If it is not meant to wait:",
+                         duration_text(limit_)));
+    std::fputs(styled_for(STDERR_FILENO, idle_lines(waiter->second.trace.facts)).c_str(), stderr);
+  }
   if (std::exchange(has_reported_, is_stalled) == is_stalled) return;
   if (!is_stalled) return complain("the job is no longer stalled");
   keep_most_telling(jobs.all().front(), processes);

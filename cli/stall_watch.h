@@ -3,13 +3,14 @@
 
 #include <chrono>
 
+#include "cli/idle_watch.h"
 #include "cli/report/jobs.h"
 
 namespace tfguard {
 
 class StallWatch {
  public:
-  explicit StallWatch(std::chrono::nanoseconds limit) : limit_(limit) {}
+  explicit StallWatch(std::chrono::nanoseconds limit) : limit_(limit), idle_(limit) {}
 
   // How often `look_at` should be called.
   std::chrono::nanoseconds period() const;
@@ -18,6 +19,7 @@ class StallWatch {
 
  private:
   std::chrono::nanoseconds limit_;
+  IdleWatch idle_;
   bool has_reported_ = false;
 };
 

@@ -10,6 +10,7 @@
 #include "base/files.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "forensics/survey/surroundings.h"
 #include "forensics/trace/outside_updates.h"
 #include "forensics/trace/packing.h"
 #include "forensics/trace/secrets.h"
@@ -103,6 +104,8 @@ void look_at_process(Trace& trace, std::chrono::nanoseconds stall_limit) {
   const bool is_stalled = since && (*since < activity.stall_seen_ns ||
                                     std::chrono::nanoseconds(now_ns - *since) >= stall_limit);
   activity.stall_seen_ns = is_stalled ? now_ns : 0;
+  if (is_stalled && !trace.facts.surroundings)
+    trace.facts.surroundings = look_around(trace.facts, current_environment());
 }
 
 struct TraceSet::Reading {

@@ -94,6 +94,10 @@ void LoadWatcher::on_load(const DlopenRequest& request) {
   if (!request.name.empty()) requests_[this] = {request};
   catch_up(true);
   requests_.erase(this);
+  // Its constructors run next, and nothing can be recorded if they crash.
+  constexpr std::string_view kFolder = "-packages/";
+  if (const size_t at = request.name.rfind(kFolder); at != std::string::npos && Session::recorder())
+    session_.trace().mark_load(request.name.substr(at + kFolder.size()));
 }
 
 void LoadWatcher::catch_up(bool holds_loader_lock) {

@@ -11,7 +11,7 @@ std::vector<Fact> post_mortem(Facts facts) {
   std::vector<Fact> found;
   const std::optional<Failure> failure = end_of(facts).failure;
   if (!failure) return found;
-  if (failure->likely_signal() == SIGKILL || failure->likely_signal() == SIGBUS)
+  if (std::ranges::count(std::array{SIGKILL, SIGBUS, SIGSEGV}, failure->likely_signal()) != 0)
     found.emplace_back(look_around(facts, current_environment()));
   if (!facts.driver.devices.empty() || !facts.start_failures.empty()) return found;
   const std::optional<Plan> plan = diagnose(facts).plan;

@@ -198,6 +198,9 @@ size_t Jobs::add(const Sighting& sighting) {
          sighting.has_ended_by_itself() ? sighting.last_seen_unix_ns() : INT64_MAX});
   for (const Headline& finding : sighting.findings) {
     job.is_interrupted |= finding.id == Id::kJobFailed && finding.subject == "interrupted";
+    // Only its parent's trace can show how the job went.
+    job.has_lost_process |=
+        finding.id == Id::kJobFailed && finding.subject == "helper" && job.processes == 1;
     if (finding.severity != Severity::kError) continue;
     // A stalled job that is then killed has not failed for another reason.
     const bool is_stall =

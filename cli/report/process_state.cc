@@ -47,6 +47,10 @@ Lines state_lines(const Trace& trace) {
     lines.push_back((trace.running_for_ns ? "its latest GPU work is " : "it stopped after ") +
                     site_phrase(trace.facts, *op));
   }
+  const Activity& activity = trace.facts.activity;
+  if (end_of(trace.facts).is_silent && !trace.facts.has_used_gpu() && !activity.latest_load.empty())
+    lines.push_back("it stopped after loading " + activity.latest_load +
+                    ". If it crashed there, try importing that package first");
   return lines;
 }
 

@@ -152,6 +152,8 @@ struct Activity {
   uint64_t last_work_ns = 0;     // When work was last queued, or a wait for it last began or ended.
   uint64_t last_unready_ns = 0;  // When a query last found the GPU busy.
   uint64_t stall_seen_ns = 0;    // When a watcher outside the process last found it stalled.
+  std::string latest_load;       // A file of an installed package, as a path in site-packages.
+  uint64_t latest_load_ns = 0;
   bool is_gone = false;          // Someone on its node has seen that the process no longer runs.
   bool is_let_go = false;        // Its parent has ended it, or it has called exec or daemon.
   bool has_exited_well = false;  // With status 0, or in answer to its parent.

@@ -6,6 +6,16 @@
 
 namespace tfguard {
 
+// The job has asked an installed package for a name that is not at that place.
+struct MissingName {
+  std::string package;
+  std::string version;
+  // These two are set if the package has the name at another place.
+  std::string module;
+  std::string name;
+};
+TFGUARD_FIELDS(MissingName, package, version, module, name)
+
 // Read when something has failed. What could not be read is empty.
 struct Surroundings {
   std::optional<uint64_t> free_shared_memory;
@@ -17,9 +27,15 @@ struct Surroundings {
   std::vector<std::string> absent_programs;
   std::string nvcc_folder;        // One that is not on PATH.
   std::vector<Package> packages;  // Those that a cause is about.
+  // The others that have started CUDA. Only root can see those of other users.
+  std::vector<int64_t> gpu_processes;
+  std::optional<MissingName> missing_name;
+  bool lacks_python_headers = false;
+  uint64_t time_ns = 0;
 };
 TFGUARD_FIELDS(Surroundings, free_shared_memory, free_disk, oom_kills, open_file_limit, has_iommu,
-               is_gpu_granted, absent_programs, nvcc_folder, packages)
+               is_gpu_granted, absent_programs, nvcc_folder, packages, gpu_processes, missing_name,
+               lacks_python_headers, time_ns)
 
 // If a process has several frameworks, there is one of these for each. The rules judge
 // Facts::framework, which is the one that took GPU memory first.

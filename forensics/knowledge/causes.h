@@ -17,6 +17,11 @@ struct Cause {
     kOpenFiles,
     kIommu,
     kGpuGrant,
+    kDriverCache,
+    kMovedName,
+    kAbsentName,
+    kPythonHeaders,
+    kLatestLoad,
   };
   // What `line` is.
   enum class Cure {

@@ -25,12 +25,14 @@ constexpr FunctionRow kFunctions[] = {
   {Purpose::kHostMemory,   "*Host*"},
   {Purpose::kContext,      "*CtxCreate* *CtxRetain*"},
   {Purpose::kLibraryStart, "cudnn* *Create*"},
+  {Purpose::kHandle,       "cublasCreate* cublasLtCreate cudnnCreate"},
   {Purpose::kLoadingCode,  "cuModuleLoad* cuLibraryLoad*"},
   {Purpose::kWork,         "*Launch* *emm* *emv* *Matmul *Forward* *Backward* *Exec *Execute cufftExec* *Memcpy* *Memset* "
                            "nccl*Reduce* nccl*Gather* ncclB*cast ncclAll* ncclScatter ncclSend ncclRecv ncclGroupEnd"},
   {Purpose::kLaunch,       "*Launch*"},
   {Purpose::kGraphLaunch,  "*GraphLaunch*"},
   {Purpose::kCollective,   "nccl*Reduce* nccl*Gather* ncclBroadcast ncclBcast ncclAllto* ncclAllTo*"},
+  {Purpose::kPeerCopy,     "*Memcpy*Peer*"},
 };
 // clang-format on
 

@@ -18,11 +18,13 @@ enum class Purpose {
   kHostMemory,
   kContext,       // It starts one.
   kLibraryStart,  // It may have to load the library's kernels.
+  kHandle,        // It creates that of cuBLAS or cuDNN.
   kLoadingCode,
   kWork,  // It computes or copies something.
   kLaunch,
   kGraphLaunch,
   kCollective,
+  kPeerCopy,
 };
 
 // A function can have several purposes, and an ordinary call has none.

@@ -31,6 +31,7 @@ constexpr PinRow kPins[] = {
   {kTensorFlow, "2.6", "numpy<1.24", kImport, "module 'numpy' has no attribute"},
   {kTensorFlow, "2.12", "numpy<1.24", kNothing},
   {kTensorFlow, "2.18", "numpy<2", kImport, "_ARRAY_API"},
+  {kTensorFlow, "2.22.2", "numpy<2.6", kImport, "'_tf_api_names'", "2.22"},
   {kTensorFlow, "2.4", "scipy<1.6", kNothing},
   {kTensorFlow, "2.12", "scipy<1.11", kNothing},
   {kTensorFlow, "2.18", "scipy<1.14", kNothing},

@@ -87,7 +87,7 @@ inline constexpr Symptom kSymptoms[] = {
    "Keras 2.9 to 2.12 keep this function in keras.utils only.", "keras-2-8-code"},
   // https://github.com/eriklindernoren/Keras-GAN/issues/257
   {"keras-optimizer-import", "cannot import name '{Adam SGD RMSprop}' from 'keras.optimizers'|module 'keras.optimizers' has no attribute '{Adam SGD RMSprop}'|cannot import name "
-   "'{to_categorical plot_model multi_gpu_model}' from 'keras.utils'",
+   "'{to_categorical plot_model}' from 'keras.utils'",
    "This release of Keras does not offer the name where older ones did.", "keras-2-4-code"},
   // https://github.com/keras-team/keras/issues/12649
   {"keras-dim-ordering", "keras.backend' has no attribute '{image_dim_ordering set_image_dim_ordering control_flow_ops tf}'",
@@ -130,7 +130,7 @@ inline constexpr Symptom kSymptoms[] = {
   {"keras3-addons", "No module named '{keras.src.engine keras.__internal__}'|Your currently installed version of Keras is Keras 3",
    "An add-on, such as TensorFlow Addons, needs Keras 2.", "keras2-code package-conflict"},
   // https://github.com/gee-community/qgis-earthengine-plugin/issues/126
-  {"protobuf", "Descriptors cannot not be created directly|Descriptors cannot be created directly|Protobuf Gencode|cannot import name 'builder' from 'google.protobuf",
+  {"protobuf", "Descriptors cannot not be created directly|Descriptors cannot be created directly|Protobuf Gencode",
    "The installed protobuf does not fit the framework.", "package-conflict", Topic::kPackages},
   // https://github.com/MisEty/RTG-SLAM/issues/9
   {"numpy-binary", "_ARRAY_API not found|compiled using NumPy 1.x|Numpy is not available|numpy.dtype size changed|multiarray failed to import",
@@ -284,6 +284,25 @@ inline constexpr Symptom kSymptoms[] = {
   {"xla-tools", "libdevice not found|Can't find libdevice|No PTX compilation provider|Couldn't invoke ptxas|Failed to launch ptxas|ptxas does not support|JIT "
    "compilation failed",
    "XLA lacks a tool that it needs to compile for the GPU.", "xla-tools-missing", Topic::kXlaTools},
+  // https://github.com/jax-ml/jax/issues/25718
+  {"ptxas-too-old", "Unsupported .version ... current version is|ptxas too old",
+   "XLA has found a ptxas that is older than the code that it generates.", "xla-tools-missing", Topic::kXlaTools},
+  // https://github.com/pytorch/pytorch/issues/129351
+  {"python-headers", "Python.h: No such file|CalledProcessError: Command ... main.c'|CalledProcessError: Command ... cuda_utils.c'",
+   "The job could not compile a module for Python.", "no-python-headers"},
+  // https://github.com/sglvladi/TensorFlowObjectDetectionTutorial/issues/115
+  {"protobuf-builder", "cannot import name 'builder' from 'google.protobuf.internal'",
+   "Generated code needs a newer protobuf.", "protobuf-3-20"},
+  // https://github.com/tensorflow/models/issues/11192
+  {"protobuf-runtime-version", "cannot import name 'runtime_version' from 'google.protobuf'",
+   "Generated code needs a newer protobuf.", "protobuf-5-27"},
+  // https://github.com/protocolbuffers/protobuf/issues/14880
+  {"protobuf-bases", "TypeError: bases must be types",
+   "The compiled part of protobuf could not start.", "protobuf-native"},
+  // https://github.com/tensorflow/tensorflow/issues/63849
+  {"keras3-foreign-layer", "Only instances of `keras.Layer` can be added to a Sequential model. Received: <tensorflow_hub|Only instances of `keras.Layer` can be added to a "
+   "Sequential model. Received: <tf_keras|Only instances of `keras.Layer` can be added to a Sequential model. Received: <tensorflow_probability",
+   "The layer is one of Keras 2, and the model one of Keras 3.", "keras2-code"},
   // https://github.com/tensorflow/tensorflow/issues/60203
   {"xla-unsupported-op", "Detected unsupported operations when trying to compile graph|OpKernel for XLA_GPU_JIT devices|OpKernel for XLA_CPU_JIT devices|must be a compile-time "
    "constant",
@@ -387,12 +406,15 @@ inline constexpr Symptom kSymptoms[] = {
   {"gpu-memory", "OOM when allocating|CUDA out of memory|ResourceExhaustedError|RESOURCE_EXHAUSTED|ran out of memory trying to allocate",
    "The framework could not get the GPU memory that it asked for.", "gpu-memory", Topic::kGpuMemory},
   // https://github.com/tensorflow/tensorflow/issues/44832
-  {"cublas-failed", "Blas ... launch failed|failed to run cuBLAS routine|failed to create cublas handle|without BLAS support",
+  {"cublas-failed", "Blas ... launch failed|failed to run cuBLAS routine|without BLAS support",
    "cuBLAS could not start, or could not run a matrix product.", "gpu-unsupported gpu-memory gpu-fault library-mixed"},
   // https://github.com/tensorflow/tensorflow/issues/24828
-  {"cudnn-failed", "Failed to get convolution algorithm|Could not create cudnn handle|DNN library is not found|DNN library initialization failed|No algorithm worked|"
+  {"cudnn-failed", "Failed to get convolution algorithm|DNN library is not found|DNN library initialization failed|No algorithm worked|"
    "Unable to find a valid cuDNN algorithm|unable to find an engine|cuDNN launch failure|Fail to find the dnn implementation",
    "cuDNN could not start, or could not run a convolution.", "gpu-memory cudnn-mismatch cudnn-wrong-cuda gpu-unsupported library-mixed"},
+  // https://github.com/torch/cutorch/issues/677
+  {"library-start", "failed to create cublas handle|Could not create cudnn handle|cublas runtime error : library not initialized",
+   "cuBLAS or cuDNN could not start.", "gpu-memory unwritable-cache cudnn-mismatch cudnn-wrong-cuda gpu-unsupported library-mixed"},
   // https://github.com/tensorflow/tensorflow/issues/48041
   {"cusolver-handle", "Failed to create cuSolverDN instance|when calling `cusolverDnCreate|gpusolverDnCreate...failed",
    "cuSOLVER could not start, most often because the framework's pool has left it no GPU memory.", "gpu-memory gpu-unsupported library-mixed"},
@@ -410,8 +432,14 @@ inline constexpr Symptom kSymptoms[] = {
   // https://github.com/horovod/horovod/issues/3929
   {"nccl-duplicate-gpu", "Duplicate GPU detected",
    "Two ranks of the job use the same GPU.", "ranks-share-gpu"},
+  // https://github.com/EvolvingLMMs-Lab/open-r1-multimodal/issues/7
+  {"nccl-interface", "no socket interface found",
+   "NCCL found no network interface that it may use.", "nccl-interface"},
+  // https://github.com/pytorch/pytorch/issues/49846
+  {"idle-hang", "stuck in init_process_group|hangs in init_process_group|hangs at init_process_group|sess.run hangs",
+   "The job waits, and uses neither the CPU nor the GPU.", "empty-queue rank-not-started worker-deadlock"},
   // https://github.com/EasonXiao-888/MambaTree/issues/14
-  {"nccl-network", "no socket interface found|socketStartConnect: Connect to...failed|NCCL WARN Connect to...failed|NET/IB : Got completion from peer",
+  {"nccl-network", "socketStartConnect: Connect to...failed|NCCL WARN Connect to...failed|NET/IB : Got completion from peer",
    "NCCL found no network that reaches the other ranks.", "nccl-network rank-missing"},
   // https://github.com/vllm-project/vllm/issues/14537
   {"nccl-system-error", "ncclSystemError|unhandled system error",
@@ -444,10 +472,266 @@ inline constexpr Symptom kSymptoms[] = {
    "Something ended the process with SIGKILL, most often because the host's memory ran out.", "host-memory time-limit"},
   // https://github.com/tensorflow/tensorflow/issues/19347
   {"segfault", "Segmentation fault|signal SIGSEGV|Signal 11 (SIGSEGV)",
-   "Compiled code in the process used memory that it does not own.", "cudnn-mismatch library-mixed package-conflict cxx-abi-mismatch native-crash"},
+   "Compiled code in the process used memory that it does not own.", "cudnn-mismatch library-mixed package-conflict cxx-abi-mismatch import-clash native-crash"},
   // https://github.com/THU-DA-6D-Pose-Group/GDR-Net/issues/16
   {"dataloader-worker", "DataLoader worker...exited unexpectedly",
    "A process that loads data has died, and an earlier line may say why.", "small-shm host-memory native-crash"},
+  // https://github.com/matterport/Mask_RCNN/issues/1754
+  {"keras-metrics-tensors", "'Model' object has no attribute 'metrics_tensors'|cannot import name 'multi_gpu_model' from 'keras.utils",
+   "The code, most often Mask R-CNN, uses a list or a helper that Keras 2.3 or 2.4 removed.", "keras-2-2-5-code"},
+  // https://github.com/keras-team/keras/issues/13540
+  {"keras-add-weight-name", "add_weight() got multiple values for argument 'name'",
+   "A custom layer passes the shape of a weight first, which Keras allowed before 2.3.", "weight-shape-first"},
+  // https://github.com/MITDeepLearning/introtodeeplearning/issues/163
+  {"keras3-layers", "add_weight() got multiple values for argument 'shape'|Unrecognized keyword arguments passed to DepthwiseConv2D: {'groups'",
+   "A custom layer or a saved layer has the arguments of Keras 2, which Keras 3 refuses.", "keras2-code"},
+  // https://github.com/tensorflow/probability/issues/1774
+  {"keras3-internal", "module 'keras._tf_keras.keras' has no attribute '__internal__'",
+   "An add-on, such as TensorFlow Probability 0.23, needs inner parts of Keras 2.", "keras2-code"},
+  // https://github.com/keras-team/keras-applications/issues/72
+  {"keras-input-shape-helper", "cannot import name '_obtain_input_shape'",
+   "The code imports a private helper that Keras 2.2.1 left to the package keras-applications.", "input-shape-helper"},
+  // https://github.com/qubvel/segmentation_models/issues/380
+  {"keras-generic-utils", "module 'keras.utils' has no attribute 'generic_utils'|module 'keras.utils.generic_utils' has no attribute 'get_custom_objects'",
+   "A package, most often segmentation_models or efficientnet, uses inner names of an old Keras.", "segmentation-models-keras"},
+  // https://github.com/keras-team/keras/issues/13353
+  {"keras-thread", "'_thread._local' object has no attribute 'value'",
+   "Keras 2.3 fails when a second thread uses it, as in a web server.", "keras-in-thread"},
+  // https://github.com/spotify/basic-pitch/issues/82
+  {"keras-too-new", "cannot import name 'dtensor' from 'tensorflow.compat.v2.experimental'",
+   "The installed Keras is newer than TensorFlow, and needs a part that TensorFlow lacks.", "package-conflict keras-newer-than-tf", Topic::kPackages},
+  // https://github.com/tensorflow/tensorflow/issues/61204
+  {"keras-private-copy", "input_lib' has no attribute 'DistributedDatasetInterface'|cannot import name '__version__' from 'tensorflow.python.keras'",
+   "The code uses tensorflow.python.keras, an old copy of Keras that is broken since TensorFlow 2.13.", "private-keras"},
+  // https://github.com/keras-team/keras/issues/19262
+  {"keras-foreign-optimizer", "Could not interpret optimizer identifier: <keras|Could not interpret optimizer identifier: <tensorflow|Could not interpret "
+   "optimizer identifier: <tf_keras",
+   "The optimiser and the model come from two different copies of Keras.", "two-keras"},
+  // https://github.com/keras-team/keras/issues/14875
+  {"keras-lambda-python", "bad marshal data",
+   "A file holds the byte code of another Python, most often in a Lambda layer of a saved model.", "lambda-of-other-python"},
+  // https://github.com/tensorflow/tensorflow/issues/64685
+  {"keras3-saved-model", "Unrecognized keyword arguments: 'batch_shape'",
+   "Keras 2 was given a model file that Keras 3 wrote.", "keras3-model"},
+  // https://github.com/tensorflow/tensorflow/issues/41929
+  {"keras-functional-layer", "Unknown layer: 'Functional'",
+   "The model file has a class name that came with TensorFlow 2.3.", "tf-2-3-model"},
+  // https://github.com/keras-team/keras/issues/14191
+  {"keras-ragged", "__init__() got an unexpected keyword argument 'ragged'|Unrecognized keyword arguments:', dict_keys(['ragged'",
+   "The model was saved by a tf.keras that is newer than the Keras that loads it.", "tf-keras-model"},
+  // https://github.com/tensorflow/models/issues/9373
+  {"graph-too-new", "NodeDef mentions attr...not in Op",
+   "The saved graph gives an op a setting that this TensorFlow does not know.", "newer-graph", Topic::kOther},
+  // https://github.com/tensorflow/hub/issues/705
+  {"text-op-unknown", "Op type not registered '{SentencepieceOp CaseFoldUTF8 NormalizeUTF8 RegexSplitWithOffsets WordpieceTokenizeWithOffsets}'",
+   "The saved model uses an op of TensorFlow Text, which the job has not loaded.", "text-not-imported", Topic::kOther},
+  // https://github.com/tensorflow/models/issues/4691
+  {"op-unknown", "Op type not registered|No op named...in defined operations",
+   "The saved graph has an op that this process does not know.", "newer-graph op-not-loaded", Topic::kOther},
+  // https://github.com/RishabhMaheshwary/hard-label-attack/issues/3
+  {"hub-module", "module 'tensorflow_hub' has no attribute '{Module LatestModuleExporter}'",
+   "The code uses a class for TensorFlow 1 that TensorFlow Hub 0.16 removed.", "hub-0-15-code"},
+  // https://github.com/tensorflow/probability/issues/1854
+  {"probability-too-new", "This version of TensorFlow Probability requires TensorFlow version",
+   "TensorFlow Probability is newer than the installed TensorFlow allows.", "probability-too-new", Topic::kPackages},
+  // https://github.com/tflearn/tflearn/issues/1172
+  {"tf-is-sequence", "cannot import name 'is_sequence' from 'tensorflow.python.util.nest'|util.nest' has no attribute 'is_sequence'",
+   "The code, most often TFLearn, uses an inner function that TensorFlow 2.13 removed.", "tf-2-12-code"},
+  // https://github.com/tensorflow/models/issues/11099
+  {"tf-control-flow", "control_flow_ops' has no attribute '{case cond}'",
+   "The code, most often tf-slim under the object detection API, uses inner names that TensorFlow 2.14 lacks.", "tf-2-13-code"},
+  // https://github.com/tensorflow/models/issues/1562
+  {"protos-not-compiled", "cannot import name '{string_int_label_map_pb2 anchor_generator_pb2 input_reader_pb2 preprocessor_pb2 eval_pb2}'|_pb2' from "
+   "'object_detection.protos'",
+   "The object detection API lacks the Python files that protoc makes.", "protos-not-compiled"},
+  // https://github.com/tensorflow/models/issues/1842
+  {"research-path", "No module named '{nets object_detection deeplab}'",
+   "Python did not find a folder that comes with the code, most often one of tensorflow/models.", "research-off-path"},
+  // https://github.com/tensorflow/tensorflow/issues/24931
+  {"protobuf-too-old", "got an unexpected keyword argument 'serialized_options'",
+   "Generated code needs protobuf 3.6, and an older one was imported.", "protobuf-3-6 two-protobufs", Topic::kPackages},
+  // https://github.com/tensorflow/tensorflow/issues/94030
+  {"protobuf-prototype", "'MessageFactory' object has no attribute 'GetPrototype'",
+   "A package calls a method that protobuf 6 removed. TensorFlow only prints this at its import, and goes on.", "protobuf5-code", Topic::kPackages},
+  // https://github.com/GrahamDumpleton/wrapt/issues/231
+  {"wrapt-dict", "this __dict__ descriptor does not support '{_DictWrapper _TupleWrapper}'",
+   "TensorFlow's wrappers of dictionaries do not work with wrapt 1.15 or newer.", "wrapt-too-new"},
+  // https://github.com/matterport/Mask_RCNN/issues/2243
+  {"skimage-bool", "ValueError: Input image dtype is bool. Interpolation is not defined",
+   "The code, most often Mask R-CNN, resizes a mask of booleans, which scikit-image 0.19 refuses.", "skimage-0-18-code"},
+  // https://github.com/cocodataset/cocoapi/issues/421
+  {"linspace-float", "<class 'numpy.float64'> cannot be safely interpreted as an integer",
+   "The code, most often an old pycocotools, gives np.linspace a float as the count, which NumPy 1.18 refuses.", "linspace-float"},
+  // https://github.com/boyu-ai/Hands-on-RL/issues/86
+  {"gym-seed", "Env' object has no attribute 'seed'",
+   "The code calls env.seed, which Gym 0.26 removed.", "gym-0-25-code"},
+  // https://github.com/ray-project/ray/issues/24133
+  {"generator-randint", "_generator.Generator' object has no attribute 'randint'",
+   "The code expects NumPy's old kind of random generator, which old releases of Gym had.", "old-generator"},
+  // https://github.com/tensorflow/tensorflow/issues/17702
+  {"absl-notebook", "Unknown command line flag 'f'",
+   "The code reads the command line of a notebook's kernel as its own flags.", "flags-in-notebook"},
+  // https://github.com/hunglc007/tensorflow-yolov4-tflite/issues/171
+  {"devices-set-late", "devices cannot be modified after being initialized",
+   "The job changes the settings of a GPU after TensorFlow has started it.", "devices-set-late", Topic::kOther},
+  // https://github.com/zzh8829/yolov3-tf2/pull/225
+  {"memory-growth-differs", "Memory growth cannot differ between GPU devices",
+   "The job turns memory growth on for only some of its GPUs.", "growth-for-one-gpu", Topic::kOther},
+  // https://github.com/tensorflow/tensorflow/issues/34568
+  {"strategy-made-late", "Collective ops must be configured at program startup",
+   "The job makes its MultiWorkerMirroredStrategy after TensorFlow has started.", "strategy-made-late", Topic::kOther},
+  // https://github.com/tensorflow/tensorflow/issues/47174
+  {"tf-not-deterministic", "A deterministic GPU implementation of|Deterministic GPU implementation of...not available",
+   "The job asks for repeatable results, and TensorFlow cannot give them for this op.", "tf-determinism", Topic::kOther},
+  // https://github.com/horovod/horovod/issues/4039
+  {"horovod-other-framework", "HorovodVersionMismatchError",
+   "Horovod was built for another release of the framework.", "horovod-stale"},
+  // https://github.com/pytorch/pytorch/issues/103371
+  {"cxx-standard", "or later compatible compiler is required to use '{PyTorch ATen}'|You need C++17 to compile PyTorch|C++ versions less than...are not "
+   "supported|requires compiler and library support for the ISO C++",
+   "The framework's headers need a newer C++ standard than the build uses.", "cxx-standard-too-old"},
+  // https://github.com/facebookresearch/maskrcnn-benchmark/issues/685
+  {"cuda-headers", "cuda_runtime.h: No such file|cuda_runtime_api.h: No such file|cusparse.h: No such file|cublas_v2.h: No such file|cusolverDn.h: No such "
+   "file",
+   "The compiler did not find a header of the CUDA toolkit.", "no-cuda-headers"},
+  // https://github.com/triton-lang/triton/pull/1981
+  {"libcuda-link", "cannot find '-lcuda'|libcuda.so cannot found",
+   "Triton or a build links to libcuda.so, and the driver often brings only libcuda.so.1.", "no-libcuda-link"},
+  // https://github.com/deepspeedai/DeepSpeed/issues/3223
+  {"deepspeed-cuda", "does not match the version torch was compiled with|Cuda extensions are being compiled with a version of Cuda that does not match",
+   "DeepSpeed or Apex refuses a CUDA toolkit that is not of PyTorch's CUDA version.", "nvcc-mismatch"},
+  // https://github.com/Dao-AILab/flash-attention/issues/762
+  {"flash-attention-gpu", "FlashAttention only supports Ampere GPUs or newer",
+   "FlashAttention 2 needs a GPU of compute capability 8.0 or more.", "gpu-lacks-flash-attention", Topic::kOther},
+  // https://github.com/karpathy/nanoGPT/pull/277
+  {"bfloat16-gpu", "Current CUDA Device does not support bfloat16|Bfloat16 is only supported on GPUs with compute capability|Feature '.bf16' requires .target "
+   "sm_80",
+   "The job uses bfloat16, which needs a GPU of compute capability 8.0 or more.", "gpu-lacks-bfloat16", Topic::kOther},
+  // https://github.com/triton-lang/triton/issues/4319
+  {"fp8-gpu", "fp8e4nv data type is not supported on CUDA arch|type fp8e4nv not supported in this architecture",
+   "A Triton kernel uses a type of FP8 that needs compute capability 8.9 or more.", "gpu-lacks-fp8", Topic::kOther},
+  // https://github.com/MIC-DKFZ/nnUNet/issues/2188
+  {"triton-old-gpu", "too old to be supported by the triton GPU compiler",
+   "torch.compile needs a GPU of compute capability 7.0 or more.", "gpu-lacks-triton", Topic::kOther},
+  // https://github.com/huggingface/transformers/issues/27769
+  {"half-on-cpu", "cpu\" not implemented for 'Half'|\"LayerNormKernelImpl\" not implemented for 'Half'",
+   "An op in float16 ran on the CPU, often because PyTorch found no GPU.", "cpu-fallback gpu-hidden no-gpu-granted half-on-cpu"},
+  // https://github.com/cocktailpeanut/fluxgym/issues/283
+  {"accelerate-p2p", "series doesn't support faster communication broadband via P2P or IB",
+   "Accelerate refuses to start on several RTX 4000 GPUs unless direct copies are turned off.", "rtx-lacks-p2p", Topic::kOther},
+  // https://github.com/bitsandbytes-foundation/bitsandbytes/issues/1307
+  {"bitsandbytes-setup", "CUDA Setup failed despite GPU being available",
+   "bitsandbytes could not load its library for this CUDA version.", "bitsandbytes-cuda library-off-path"},
+  // https://github.com/bitsandbytes-foundation/bitsandbytes/issues/1492
+  {"triton-ops", "No module named 'triton.ops'",
+   "A package, most often bitsandbytes, imports a module that the Triton of PyTorch 2.6 lacks.", "bitsandbytes-too-old triton-ops-code"},
+  // https://github.com/facebookresearch/xformers/issues/800
+  {"xformers-unbuilt", "xFormers wasn't build with CUDA support|xFormers can't load C++/CUDA extensions",
+   "xFormers could not load its GPU code, which fits only one release of PyTorch.", "xformers-mismatch"},
+  // https://github.com/NVIDIA/apex/issues/499
+  {"apex-unbuilt", "No module named '{fused_layer_norm_cuda amp_C fused_adam_cuda}'",
+   "Apex was installed without its compiled parts.", "apex-unbuilt"},
+  // https://github.com/NVIDIA/apex/issues/1063
+  {"apex-namesake", "cannot import name 'UnencryptedCookieSessionFactoryConfig'",
+   "The package apex on PyPI is for web sites, and is not NVIDIA's Apex.", "wrong-apex"},
+  // https://github.com/open-mmlab/mmdetection/issues/3271
+  {"mmcv-unbuilt", "No module named 'mmcv._ext'",
+   "The installed MMCV lacks its compiled ops.", "mmcv-unbuilt"},
+  // https://github.com/open-mmlab/mmcv/issues/2762
+  {"mmcv1-names", "No module named '{mmcv.runner mmcv.parallel}'|cannot import name '{Config DictAction}' from 'mmcv'",
+   "The code uses a part of MMCV 1 that MMCV 2 left to the package mmengine.", "mmcv1-code"},
+  // https://github.com/open-mmlab/mmdetection/issues/12312
+  {"mmcv-version", "is used but incompatible. Please install mmcv",
+   "A package of OpenMMLab accepts only some releases of MMCV.", "mmcv-out-of-range"},
+  // https://github.com/open-mmlab/mmdetection/issues/10962
+  {"yapf-verify", "FormatCode() got an unexpected keyword argument 'verify'",
+   "MMCV or MMEngine passes an argument that yapf 0.40.2 removed.", "yapf-too-new"},
+  // https://github.com/facebookresearch/xformers/issues/818
+  {"lightning1-arguments", "Trainer.__init__() got an unexpected keyword argument '{gpus auto_select_gpus auto_lr_find auto_scale_batch_size track_grad_norm "
+   "amp_backend replace_sampler_ddp}'|'Trainer' has no attribute 'add_argparse_args'|Support for...epoch_end` has been removed in v2.0.0",
+   "The code uses an argument or a method that Lightning 2 removed.", "lightning1-code", Topic::kOther},
+  // https://github.com/pytorch/text/issues/1691
+  {"torchtext-legacy", "No module named 'torchtext.legacy'|module 'torchtext' has no attribute 'legacy'",
+   "The code uses a module that only torchtext 0.9 to 0.11 have.", "torchtext-legacy"},
+  // https://github.com/navervision/lincir/issues/22
+  {"hub-cached-download", "cannot import name 'cached_download' from 'huggingface_hub'",
+   "A package, often an old diffusers, imports a function that huggingface_hub 0.26 removed.", "huggingface-hub-0-25-code"},
+  // https://github.com/stanford-futuredata/ColBERT/issues/397
+  {"transformers-adamw", "cannot import name 'AdamW' from 'transformers",
+   "The code imports an optimiser that transformers 4.50 removed.", "transformers-adamw"},
+  // https://github.com/huggingface/course/issues/987
+  {"transformers-evaluation", "got an unexpected keyword argument 'evaluation_strategy'",
+   "The code passes an argument that transformers 4.51 removed.", "transformers-4-50-code"},
+  // https://github.com/baaivision/Emu3/issues/74
+  {"transformers-cache", "Cache' object has no attribute '{get_max_length get_usable_length seen_tokens}'",
+   "The model's own code uses a part of the cache that transformers 4.49 or 4.54 removed.", "transformers-4-48-code"},
+  // https://github.com/city96/ComfyUI_ExtraModels/issues/114
+  {"transformers-model-type", "but Transformers does not recognize this architecture",
+   "The installed transformers has no code for this kind of model.", "transformers-too-old model-not-registered"},
+  // https://github.com/meta-llama/llama3/issues/299
+  {"transformers-rope", "`rope_scaling` must be a dictionary with...two fields",
+   "The model, such as Llama 3.1, has settings that came with transformers 4.43.", "transformers-4-43-model"},
+  // https://github.com/allenai/open-instruct/issues/738
+  {"tokenizers-format", "data did not match any variant of untagged enum ModelWrapper",
+   "The installed tokenizers cannot read tokenizer.json, most often because a newer one wrote it.", "tokenizers-0-20-file damaged-file"},
+  // https://github.com/hiyouga/LlamaFactory/issues/8379
+  {"transformers-torch-load", "Due to a serious vulnerability issue in `torch.load`",
+   "Since 4.52, transformers refuses to call the torch.load of a PyTorch older than 2.6.", "unsafe-torch-load"},
+  // https://github.com/huggingface/datasets/issues/7693
+  {"datasets-scripts", "Dataset scripts are no longer supported",
+   "The data set is loaded by a script, and datasets 4 no longer runs such scripts.", "datasets3-code"},
+  // https://github.com/huggingface/transformers/issues/31385
+  {"torch-pytree", "module 'torch.utils._pytree' has no attribute 'register_pytree_node'",
+   "A package, most often transformers, uses a function that came with PyTorch 2.2.", "torch-2-2-code"},
+  // https://github.com/cszn/USRNet/issues/23
+  {"torch-old-fft", "module 'torch' has no attribute '{rfft irfft ifft}'",
+   "The code uses a function that PyTorch 1.8 removed.", "torch-1-7-code"},
+  // https://github.com/opengeos/geoai/issues/182
+  {"torch-scheduler-verbose", "ReduceLROnPlateau.__init__() got an unexpected keyword argument 'verbose'|LR.__init__() got an unexpected keyword argument "
+   "'verbose'",
+   "The code passes an argument that PyTorch 2.7 removed from its schedulers.", "scheduler-verbose"},
+  // https://github.com/pytorch/pytorch/issues/47243
+  {"torch-file-version", "Attempted to read a PyTorch file with version...but the maximum supported version",
+   "The file has a newer format than this PyTorch can read.", "newer-torch-file", Topic::kOther},
+  // https://github.com/mlcommons/inference/issues/2056
+  {"torch-script-weights-only", "Cannot use ``weights_only=True`` with TorchScript archives|Cannot use ``weights_only=True`` with files saved in the legacy",
+   "torch.load refused a TorchScript file or a very old one, as it does by default since PyTorch 2.6.", "torch-weights-only"},
+  // https://github.com/pytorch/tutorials/pull/2758
+  {"cublas-not-deterministic", "this operation is not deterministic because it uses CuBLAS",
+   "The job asks for repeatable results, and cuBLAS needs a variable for that.", "cublas-workspace", Topic::kOther},
+  // https://github.com/pytorch/pytorch/issues/72831
+  {"torch-not-deterministic", "does not have a deterministic implementation, but you set",
+   "The job asks for repeatable results, and PyTorch cannot give them for this op.", "torch-determinism", Topic::kOther},
+  // https://github.com/patrickloeber/pytorch-chatbot/issues/2
+  {"main-guard", "start a new process before the current process has finished its bootstrapping phase",
+   "Each new process imports the script again, and so starts the job again.", "no-main-guard"},
+  // https://github.com/pytorch/ort/issues/102
+  {"mkl-threads", "MKL_THREADING_LAYER=INTEL is incompatible with libgomp",
+   "Conda's MKL and PyTorch use two different OpenMP libraries.", "mkl-threading"},
+  // https://github.com/scverse/pertpy/issues/545
+  {"jax-linear-util", "cannot import name 'linear_util' from 'jax'|No module named 'jax.linear_util'|module 'jax' has no attribute 'linear_util'",
+   "A package, often an old Flax or Haiku, uses a module that JAX 0.4.24 removed.", "jax-linear-util"},
+  // https://github.com/google-research/scenic/issues/476
+  {"flax-optim", "cannot import name 'optim' from 'flax'|No module named 'flax.optim'|module 'flax' has no attribute 'optim'",
+   "The code uses the optimisers that Flax 0.6 removed.", "flax-0-5-code"},
+  // https://github.com/numpy/numpy/issues/12825
+  {"numpy-1-16-pickle", "No module named 'numpy.core._multiarray_umath'",
+   "A file or a package needs a module that came with NumPy 1.16, or the install of NumPy is broken.", "numpy-1-16-file"},
+  // https://github.com/numpy/numpy/issues/28340
+  {"numpy2-pickle", "No module named 'numpy._core'",
+   "A file or a package that was made with NumPy 2 is loaded with NumPy 1.", "numpy2-file"},
+  // https://github.com/pytorch/pytorch/issues/69894
+  {"distutils-version", "module 'distutils' has no attribute 'version'|module 'setuptools._distutils' has no attribute 'version'",
+   "The TensorBoard module of PyTorch 1.10 or older does not work with setuptools 59.6 or newer.", "setuptools-59-5-code"},
+  // https://github.com/stanford-futuredata/ColBERT/issues/350
+  {"pkg-resources-packaging", "cannot import name 'packaging' from 'pkg_resources'",
+   "A package, such as an old PyTorch or CLIP, imports a name that setuptools 70 removed.", "setuptools-69-code"},
+  // https://github.com/tensorflow/tensorboard/issues/7064
+  {"pkg-resources", "No module named 'pkg_resources'",
+   "A package imports pkg_resources, which only setuptools 81 and older have.", "no-pkg-resources"},
+  // https://github.com/matterport/Mask_RCNN/issues/694
+  {"missing-name", "ImportError: cannot import name|module 'keras.engine.topology' has no attribute",
+   "The code asks a package for a name that this release does not have at that place.", "moved-name absent-name"},
   // https://github.com/tensorflow/tensorflow/issues/59006
   {"harmless-start-up", "Unable to register ... factory|TF-TRT Warning|NUMA node read from SysFS|binary is optimized|Your CPU supports instructions|oneDNN custom operations "
    "are on|Not creating XLA devices|All log messages before absl::InitializeLog|TensorFloat-32 will be used|could speed up CPU computations",

@@ -189,7 +189,7 @@ Topic topic_of(std::string_view exception_type, std::string_view message) {
   }
   if (listed == Topic::kPackages || !pin_symptoms_in(message).empty()) return Topic::kPackages;
   if (exception_type == "ImportError" ||
-      has_any(message, {"shared object", "' not found (required by"}))
+      has_any(message, {"shared object", "' not found (required by", ": undefined symbol"}))
     return Topic::kLoading;
   if (listed) return *listed;
   if (has_any(message, {"libdevice", "ptxas"})) return Topic::kXlaTools;
@@ -232,6 +232,9 @@ Symptoms symptoms_of(const UncaughtException& exception) {
       pin_symptoms_in(message)};
   for (const KnownMessage& known : symptoms_in(Letters(exception.type + ": " + message)))
     symptoms.known.emplace_back(known.symptom->key);
+  // These two messages are too general for `explain`, but a probe can read the package.
+  if (message.starts_with("module '") || (message.starts_with("No module named") && !lacks_package))
+    symptoms.known.emplace_back("missing-name");
   if (exception.imports.empty() && exception.topic != Topic::kPackages &&
       exception.topic != Topic::kLoading)
     return symptoms;

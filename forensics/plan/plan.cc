@@ -86,6 +86,7 @@ void solve(const Facts& setup, Plan& plan) {
   plan.is_verified = !plan.remedies.empty() &&
                      std::ranges::count(repair.untried, Severity::kError, &Problem::severity) == 0;
   for (const Problem& fault : repair.untried) {
+    if (fault.as<CpuFallback>() && fault.cause) continue;
     const Change* change = repair.cure_for(fault);
     (change && change->remedy.kind() != FixKind::kExperiment ? plan.unproven : plan.remaining)
         .push_back(fault.id);
@@ -149,7 +150,9 @@ void advise_on_setup(const Facts& setup, std::optional<Plan>& plan, std::vector<
 }
 
 // A fault in what the job did cannot be tried on paper. Later ones often follow from the first.
-void add_first_fault_of_run(const std::vector<Advice>& all, Plan& plan) {
+void add_first_fault_of_run(std::vector<Advice> all, Plan& plan) {
+  std::ranges::stable_partition(
+      all, [](const Advice& one) { return one.problem.confidence != Confidence::kPossible; });
   for (const auto& [problem, remedies, needs_another_build] : all) {
     if (!problem.is_complaint() || problem.is_about_setup() || remedies.empty()) continue;
     const auto cure = std::ranges::find_if(

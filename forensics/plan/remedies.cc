@@ -274,7 +274,8 @@ class Adviser {
     const Remedy look = investigate(Probe::kGpuProcesses);
     if (!problem_.is_complaint()) return {};
     if (one.holder == LackOfMemory::Holder::kOthers) return {look};
-    if (one.function.empty() && !one.starved) return {guess(EditCode::kHalveBatch)};
+    if (one.function.empty() && !one.starved)
+      return {guess(one.steps_survived != 0 ? EditCode::kKeepNoTensors : EditCode::kHalveBatch)};
     const Remedy shrink = guess(allow_memory_growth());
     return one.holder == LackOfMemory::Holder::kJob || one.starved ? Remedies{shrink}
                                                                    : Remedies{look, shrink};
@@ -305,6 +306,7 @@ class Adviser {
     if (!problem_.is_complaint()) return {};
     if (origin == Origin::kLibrary)
       return {bad.operation.gemm() ? replay(bad) : investigate(Probe::kOtherCudnn)};
+    if (one.follows_peer_copy) return {investigate(Probe::kOneGpu)};
     const bool is_half = bad.operation.output_type() == ElementType::kF16;
     const Remedies sampled = bad.as<NonFinite>()->unchecked_before.sampled == 0
                                  ? Remedies()

@@ -1,6 +1,7 @@
 // Findings about failed calls, and about the faults and the lack of memory behind them.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -169,6 +170,22 @@ void describe(const Facts& facts, const LackOfMemory& one, Finding& finding) {
     finding.evidence["total_bytes"] = *total;
   }
   if (!finding.details.empty()) finding.why = finding.details.back().text;
+  if (one.steps_survived != 0 && one.holder != kOthers && !one.starved) {
+    finding.why = fmt::format(
+        "{} steps had enough, so the job keeps more memory at every step, or this batch is larger",
+        one.steps_survived);
+    finding.details.push_back({"steps", finding.why});
+  }
+  const std::vector<int64_t> pids = facts.surroundings.value_or(Surroundings()).gpu_processes;
+  if (one.holder != kOthers || pids.empty()) return;
+  constexpr size_t kMaxShown = 8;
+  const std::string holders =
+      fmt::format("these processes also use a GPU: {}{}",
+                  fmt::join(std::span(pids).first(std::min(pids.size(), kMaxShown)), ", "),
+                  pids.size() > kMaxShown ? ", and more" : "");
+  finding.details.push_back({"others", holders});
+  finding.why += "; " + holders;
+  finding.evidence["other_processes"] = pids;
 }
 
 void describe(const Facts& facts, const CallFailure& one, Finding& finding) {

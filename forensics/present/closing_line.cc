@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/text.h"
 #include "forensics/knowledge/functions.h"
@@ -52,6 +53,18 @@ std::string out_of_scope_phrases(const Activity& activity) {
   return phrases;
 }
 
+// Notes have no line of their own in the log, so a healthy job's last line names them.
+std::string names_of_notes(const Findings& findings) {
+  if (findings.empty() || std::ranges::any_of(findings, &Finding::is_complaint)) return "";
+  std::map<Id, std::string> names;
+  for (const Finding& note : findings) {
+    const bool has_op = note.site && !note.site->op.empty();
+    names.try_emplace(note.id, fmt::format("{}{}", name_of(note.id),
+                                           has_op ? " in " + printable(note.site->op) : ""));
+  }
+  return fmt::format(" ({})", fmt::join(std::views::values(names), ", "));
+}
+
 }  // namespace
 
 std::string skipped_phrase(Skip why, uint64_t count) {
@@ -89,7 +102,7 @@ std::string closing_line(const Findings& findings, const Facts& facts) {
   std::string line = fmt::format(
       "{}; {} of {} GEMMs{} checked",
       findings.empty() && !end_of(facts).is_known() ? "nothing found up to the end of the trace"
-                                                    : tally_of(findings),
+                                                    : tally_of(findings) + names_of_notes(findings),
       coverage.checked, coverage.seen, has_convolutions(activity) ? " and convolutions" : "");
   std::vector<std::string> reasons;
   for (const auto& [why, count] : coverage.unchecked) reasons.push_back(skipped_phrase(why, count));

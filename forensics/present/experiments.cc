@@ -108,8 +108,14 @@ Fix command_for(const Facts& facts, EditCode edit) {
       return dialect.full_precision;
     case EditCode::kHalveBatch:
       return {"batch_size //= 2",
-              "Add this Python line after the one that sets the batch size, or use a GPU with more "
-              "memory."};
+              "Add this Python line after the one that sets the batch size. If the failing line "
+              "takes a whole data set, such as the test set, give it small batches. Or use a GPU "
+              "with more memory."};
+    case EditCode::kKeepNoTensors:
+      return {
+          "total += float(loss)",
+          "Keep only numbers from step to step, as in this Python line. Make no new model or op "
+          "inside the loop. If nothing grows, make the largest batch smaller."};
     case EditCode::kAllowGrowth:
       return {"config = tf.ConfigProto(); config.gpu_options.allow_growth = True",
               "Add this Python line, and pass config=config to the job's first tf.Session."};
@@ -235,6 +241,14 @@ Fix command_for(const Facts& facts, const Investigate& action) {
     case kOtherCudnn:
       return {"Run the job with another release of cuDNN, or on another GPU",
               "If the NaN goes away on another GPU of the same model, this GPU is faulty."};
+    case kOneGpu: {
+      const std::string visible = facts.variable("CUDA_VISIBLE_DEVICES");
+      return exporting(
+          "CUDA_VISIBLE_DEVICES=" +
+              shell_quoted(visible.empty() ? "0" : split(visible, ",").front()),
+          "Run the job on this one GPU. If the NaN goes away, ask an administrator to turn off the "
+          "IOMMU or ACS, and to test copies between the GPUs.");
+    }
     case kEveryCall:
       return exporting("TFGUARD_EVERY=1", "This checks every call, to find the first bad one.");
     case kEarlierOps:

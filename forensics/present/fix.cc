@@ -145,6 +145,10 @@ Fix command_for(const Facts& facts, FollowCure action) {
   if (line.starts_with("python "))
     fix.text.replace(0, line.find(' '),
                      python_of(facts, facts.framework.value_or(Framework()).environment));
+  if (action.cause->probe == Cause::Probe::kMovedName) {
+    const MissingName& moved = *facts.surroundings->missing_name;
+    fix.text = fmt::format("from {} import {}", moved.module, moved.name);
+  }
   if (action.cause->cure != Cause::Cure::kVariable) return fix;
   fix.text = "export " + line;
   fix.env[line.substr(0, line.find('='))] = line.substr(line.find('=') + 1);

@@ -184,6 +184,9 @@ void describe(const Facts& facts, const CpuBuild& /*one*/, Finding& finding) {
       displaced.empty()
           ? fmt::format("this {} is a CPU build, and will not use the machine's GPU", facts.who())
           : "a CPU build of TensorFlow has overwritten the files of " + displaced;
+  if (displaced.empty() && !finding.is_complaint())
+    finding.summary += fmt::format(". For a GPU build, run: tfguard doctor --want {}",
+                                   row_of(facts.framework->name).module);
   if (!displaced.empty()) finding.evidence["displaced_package"] = displaced;
 }
 

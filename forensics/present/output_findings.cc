@@ -177,6 +177,17 @@ void describe(const Facts& facts, const NonFiniteOutput& one, Finding& finding) 
         number_json(outcome.element.expected, bad.operation.output_type());
   finding.why = finding.details.emplace_back(describe_origin(bad, outcome)).text;
   finding.gist = deed(facts, bad.function, bad.site, counts.nan == 0 ? "gave Inf" : "gave NaN");
+  if (one.follows_peer_copy) {
+    const std::string text =
+        "it first appears just after a copy between GPUs, which a machine's IOMMU can corrupt";
+    finding.details.push_back({"copy", text});
+    finding.why += "; " + text;
+    finding.evidence["follows_peer_copy"] = true;
+  }
+  if (origin == Origin::kInput && !outcome.last_clean && outcome.unchecked_before.total == 0 &&
+      bad.site.step.number == 1 && !one.follows_peer_copy)
+    finding.why +=
+        ". No checked op ran before it, so test the job's data with numpy.isfinite first";
   add_neighbours(facts, one, finding);
 
   const UncheckedCalls& before = outcome.unchecked_before;

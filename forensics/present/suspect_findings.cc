@@ -9,6 +9,10 @@
 namespace tfguard {
 namespace {
 
+std::string package_phrase(const MissingName& missing) {
+  return trimmed(missing.package + " " + missing.version);
+}
+
 // Returns what the probe has found, if that confirms the cause.
 std::string proof_of(const Facts& facts, const Suspect& one) {
   if (!one.is_confirmed) return "";
@@ -28,6 +32,18 @@ std::string proof_of(const Facts& facts, const Suspect& one) {
       return fmt::format("the limit is {} files", around.open_file_limit.value_or(0));
     case Cause::Probe::kGpuGrant:
       return "Slurm has set none of its variables for GPUs";
+    case Cause::Probe::kDriverCache:
+      return facts.process.unwritable_jit_cache + " cannot be written";
+    case Cause::Probe::kMovedName:
+      return fmt::format("{} has {} in {}", package_phrase(*around.missing_name),
+                         around.missing_name->name, around.missing_name->module);
+    case Cause::Probe::kAbsentName:
+      return fmt::format("{} asks for a name that {} has nowhere", facts.exception->imports.front(),
+                         package_phrase(*around.missing_name));
+    case Cause::Probe::kPythonHeaders:
+      return "this Python has no Python.h";
+    case Cause::Probe::kLatestLoad:
+      return "it had just loaded " + facts.activity.latest_load;
     default:
       return "";
   }

@@ -117,7 +117,7 @@ std::optional<JobVerdict> verdict_on(const Facts& facts, const Findings& finding
                      {},
                      main->source,
                      death && is_jobs_own_affair(facts, *death)};
-  if (main == death && verdict.is_beside_the_point) return verdict;
+  if (main == death && verdict.is_beside_the_point && death->suspects.empty()) return verdict;
   std::vector<Detail>& details = verdict.details;
   const auto add = [&](const char* label, const std::string& text) {
     if (!text.empty()) details.push_back({label, text});

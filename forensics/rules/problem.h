@@ -57,6 +57,9 @@ using Problems = std::vector<Problem>;
 // Applies every rule. A cause comes before its consequences, and notes come last.
 Problems find_problems(const Facts& facts);
 
+// Returns the causes of a symptom that their probes do not rule out, the most frequent first.
+std::vector<Suspect> suspects_for(const Facts& facts, std::string_view symptom_key);
+
 // Returns the GPU on which the problem happened, or null if it is unknown or none is concerned.
 const Device* card_of(const Facts& facts, const Problem& problem);
 

@@ -2,13 +2,18 @@
 
 #include <sys/resource.h>
 #include <sys/statvfs.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <charconv>
 
+#include "base/durations.h"
 #include "base/files.h"
+#include "base/process_status.h"
 #include "base/text.h"
 #include "forensics/knowledge/causes.h"
 #include "forensics/survey/installed_packages.h"
+#include "forensics/survey/missing_name.h"
 
 namespace tfguard {
 namespace {
@@ -55,9 +60,9 @@ std::string nvcc_folder_for(const Framework& framework) {
   return "";
 }
 
-std::vector<Package> probed_packages(const Framework& framework, Variables environment) {
+std::vector<Package> probed_packages(const std::vector<std::string>& folders) {
   std::vector<Package> packages;
-  for (const std::string& folder : package_folders_of(framework, environment)) {
+  for (const std::string& folder : folders) {
     for (const Distribution& one : distributions_in(folder)) {
       const std::string name = normalized_package_name(one.name);
       const auto is_about_it = [&](const Cause& cause) {
@@ -72,10 +77,45 @@ std::vector<Package> probed_packages(const Framework& framework, Variables envir
   return packages;
 }
 
+bool lacks_python_headers(const Framework& framework) {
+  const std::string program = this_executable();
+  const std::string include = folder_of(folder_of(program)) + "/include/";
+  const std::string python = "python" + framework.environment.python.text();
+  return file_name(program).starts_with("python") &&
+         std::ranges::none_of(list_folder(include), [&](const std::string& name) {
+           return name.starts_with(python) && is_readable(include + name + "/Python.h");
+         });
+}
+
+// Each process that has started CUDA keeps this device open. Graphics do not.
+bool has_started_cuda(const std::string& pid) {
+  const std::string folder = "/proc/" + pid + "/fd/";
+  return std::ranges::any_of(list_folder(folder), [&](const std::string& number) {
+    std::array<char, 256> target{};
+    return readlink((folder + number).c_str(), target.data(), target.size() - 1) > 0 &&
+           file_name(target.data()) == "nvidia-uvm";
+  });
+}
+
+// The job's forked workers inherit the device, and hold no memory.
+std::vector<int64_t> other_gpu_processes(const Process& job) {
+  std::vector<int64_t> pids;
+  for (const std::string& name : list_folder("/proc")) {
+    pid_t pid = 0;
+    std::from_chars(name.data(), name.data() + name.size(), pid);
+    if (pid != 0 && pid != job.pid && has_started_cuda(name) &&
+        ProcessStatus::of(pid).value_or(ProcessStatus()).parent != job.pid)
+      pids.push_back(pid);
+  }
+  std::ranges::sort(pids);
+  return pids;
+}
+
 }  // namespace
 
 Surroundings look_around(const Facts& facts, Variables environment) {
   Surroundings around;
+  around.time_ns = static_cast<uint64_t>(unix_now_ns() - facts.process.start_unix_ns);
   around.free_shared_memory = free_bytes_in("/dev/shm");
   for (const std::string& folder :
        {facts.process.working_folder, facts.process.home, std::string("/tmp")}) {
@@ -91,9 +131,14 @@ Surroundings look_around(const Facts& facts, Variables environment) {
     if (cause.probe == Cause::Probe::kProgram && !is_on_path(cause.subject, environment))
       around.absent_programs.emplace_back(cause.subject);
   }
+  if (!facts.driver.devices.empty()) around.gpu_processes = other_gpu_processes(facts.process);
   if (!facts.framework) return around;
   around.nvcc_folder = nvcc_folder_for(*facts.framework);
-  if (facts.exception) around.packages = probed_packages(*facts.framework, environment);
+  if (!facts.exception) return around;
+  const std::vector<std::string> folders = package_folders_of(*facts.framework, environment);
+  around.packages = probed_packages(folders);
+  around.missing_name = find_missing_name(*facts.exception, folders);
+  around.lacks_python_headers = lacks_python_headers(*facts.framework);
   return around;
 }
 

@@ -93,6 +93,8 @@ struct alignas(4096) TraceHeader {
   uint8_t has_handed_over;          // It has called exec or daemon, and that call has not returned.
   uint8_t is_gone;                  // Only another process on its node writes this.
   std::array<char, 38> stopped_on;  // As in Ending, for a process that could not record that fact.
+  uint64_t latest_load_ns;
+  std::array<char, 120> latest_load;
 };
 
 struct FunctionRecord {

@@ -176,6 +176,9 @@ Trace interpret(const std::string& path, const StoredImage& stored) {
   Trace trace{path, {}, header.is_closed != 0, header.has_findings != 0, {}};
   const auto [damaged, of_unknown_kind] = read_facts(image, trace.facts);
   trace.facts.activity = read_activity(image);
+  trace.facts.activity.latest_load = {
+      header.latest_load.data(), strnlen(header.latest_load.data(), header.latest_load.size())};
+  trace.facts.activity.latest_load_ns = header.latest_load_ns;
   trace.locked_inode = header.locked_inode;
   if (const auto& id = header.stopped_on; id.front() != '\0' && !trace.facts.ending)
     trace.facts.ending = {header.elapsed_ns, {id.data(), strnlen(id.data(), id.size())}};

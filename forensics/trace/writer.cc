@@ -272,6 +272,13 @@ void TraceWriter::mark_signal(int signal, const LabelRecord& place, Step step) {
   mark_ending(EndedBy::kSignal, signal);
 }
 
+void TraceWriter::mark_load(std::string_view file) {
+  TraceHeader& header = image_.header;
+  header.latest_load = {};
+  file.copy(header.latest_load.data(), header.latest_load.size());
+  header.latest_load_ns = recorder().now_ns();
+}
+
 void TraceWriter::mark_stopped_on(std::string_view finding) {
   finding.copy(image_.header.stopped_on.data(), image_.header.stopped_on.size());
 }

@@ -53,6 +53,7 @@ class TraceWriter {
   // Those that mark change only memory.
   void mark_exit(int status);
   void mark_signal(int signal, const LabelRecord& place, Step step);
+  void mark_load(std::string_view file);
   void mark_stopped_on(std::string_view finding);
   void mark_obedience() { image_.header.dismissal = Dismissal::kEnded; }
   void mark_handover(bool is_under_way) { image_.header.has_handed_over = is_under_way; }

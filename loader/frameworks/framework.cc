@@ -42,6 +42,8 @@ Framework read_pytorch(const std::string& path) {
   }
   if (framework.kernel_files.empty() && framework.cuda.known())
     framework.kernel_files = {framework.folder + "/lib/libtorch.so"};  // Up to PyTorch 1.4.
+  framework.is_cpu_build = has_any(build, {"\ncuda = None", "\ncuda: Optional[str] = None"}) &&
+                           !is_present(framework.folder + "/lib/libtorch_hip.so");
   return framework;
 }
 
@@ -86,6 +88,10 @@ Framework read_jax(const std::string& path) {
     if (framework.minimums.empty())
       add_minimums_of_jax(framework.site_packages() + "/jax/_src/xla_bridge.py", framework);
   }
+  // Before the plugins, a build for CUDA had a label such as +cuda11.cudnn86.
+  framework.is_cpu_build = !is_folder(plugins) && framework.version.release().known() &&
+                           framework.version.label().empty() &&
+                           !is_folder(framework.folder + "/cuda");
   return framework;
 }
 

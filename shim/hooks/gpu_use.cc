@@ -1,7 +1,5 @@
 // Notes when the job first takes GPU memory, which framework does so, and how much was free.
 
-#include <unwind.h>
-
 #include "shim/guard/gpu_state.h"
 #include "shim/hooks/handlers.h"
 #include "shim/loads/frameworks.h"
@@ -15,15 +13,7 @@ constinit std::atomic<uint64_t> latest_total = 0;
 
 std::vector<CallerNumber> callers() {
   constexpr size_t kMaxFrames = 24;
-  std::vector<uintptr_t> addresses;
-  addresses.reserve(kMaxFrames);
-  _Unwind_Backtrace(
-      [](_Unwind_Context* context, void* data) {
-        auto& found = *static_cast<std::vector<uintptr_t>*>(data);
-        found.push_back(_Unwind_GetIP(context));
-        return found.size() == kMaxFrames ? _URC_END_OF_STACK : _URC_NO_REASON;
-      },
-      &addresses);
+  const std::vector<uintptr_t> addresses = native_frames(kMaxFrames);
   std::vector<CallerNumber> numbers(addresses.size());
   std::ranges::transform(addresses, numbers.begin(), caller_at);
   return numbers;

@@ -18,7 +18,7 @@ std::vector<Fact> further_evidence(const Facts& facts) {
   bool has_failed_call = false;
   for (const Problem& problem : find_problems(facts)) {
     if (!problem.is_complaint()) continue;
-    has_failed_call |= problem.id == Id::kCallFailed;
+    has_failed_call |= problem.id == Id::kCallFailed || problem.id == Id::kGpuMemory;
     is_setup_at_fault |= problem.severity == Severity::kError && problem.is_about_setup();
     for (const std::string& folder : folders_to_list(facts, problem))
       evidence.emplace_back(list_libraries(folder));

@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "base/durations.h"
+#include "base/files.h"
 #include "base/process_status.h"
 #include "forensics/launcher.h"
 #include "forensics/survey/machine.h"
@@ -36,6 +37,8 @@ Process describe_this_process(Variables environment) {
   process.pid = getpid();
   process.parent_pid = getppid();
   process.ancestors = ancestors_of(process.parent_pid);
+  process.has_python_parent =
+      file_name(real_path(proc_path(getppid(), "exe").data())).starts_with("python");
   process.identity = identity_of_this_process();
 
   process.run = value_in(environment, "TFGUARD_RUN").value_or("");

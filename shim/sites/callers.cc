@@ -1,5 +1,7 @@
 #include "shim/sites/callers.h"
 
+#include <unwind.h>
+
 #include <algorithm>
 #include <map>
 
@@ -68,6 +70,19 @@ CodeLocation locate(uintptr_t return_address) {
 }
 
 }  // namespace
+
+std::vector<uintptr_t> native_frames(size_t limit) {
+  std::vector<uintptr_t> frames;
+  frames.reserve(limit);
+  _Unwind_Backtrace(
+      [](_Unwind_Context* context, void* data) {
+        auto& found = *static_cast<std::vector<uintptr_t>*>(data);
+        found.push_back(_Unwind_GetIP(context) - 1);
+        return found.size() == found.capacity() ? _URC_END_OF_STACK : _URC_NO_REASON;
+      },
+      &frames);
+  return frames;
+}
 
 CallerNumber caller_at(uintptr_t return_address) {
   for (size_t probe = 0; probe < kProbes; ++probe) {

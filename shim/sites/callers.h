@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "shim/interpose/loaded_objects.h"
 #include "shim/session/session.h"
@@ -12,6 +13,9 @@ namespace tfguard {
 // Returns the caller that this address returns to. Use it during the call, while the caller's
 // library is still loaded. For a known address, it takes no lock and allocates nothing.
 CallerNumber caller_at(uintptr_t return_address);
+
+// Returns an address inside each call on this thread's stack, innermost first.
+std::vector<uintptr_t> native_frames(size_t limit);
 
 // This reads the symbols of the caller's file, which is slow, so it is only for findings.
 Caller describe_caller(const Session& locked, CallerNumber number);

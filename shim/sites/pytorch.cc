@@ -1,13 +1,12 @@
 #include "shim/sites/pytorch.h"
 
-#include <unwind.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <memory>
 
 #include "loader/symbols.h"
+#include "shim/sites/callers.h"
 #include "shim/sites/foreign_object.h"
 #include "shim/sites/python_frames.h"
 
@@ -48,20 +47,6 @@ constinit ForwardCalls forward_calls;
 constinit ForwardCalls recomputed_calls;  // These are numbered by the thread of the backward pass.
 constinit thread_local uint64_t latest_noted = 0;
 constinit thread_local bool has_recomputed = false;
-
-std::vector<uintptr_t> native_frames() {
-  constexpr size_t kMaxFrames = 160;
-  std::vector<uintptr_t> frames;
-  frames.reserve(kMaxFrames);
-  _Unwind_Backtrace(
-      [](_Unwind_Context* context, void* data) {
-        auto& found = *static_cast<std::vector<uintptr_t>*>(data);
-        found.push_back(_Unwind_GetIP(context) - 1);
-        return found.size() == kMaxFrames ? _URC_END_OF_STACK : _URC_NO_REASON;
-      },
-      &frames);
-  return frames;
-}
 
 // Returns the functions at::_ops::NAME::call, sorted by address. Threads may race to build the
 // list, because a lock could be held at a fork.
@@ -143,7 +128,8 @@ std::string pytorch_op() {
   const DynamicView view(library);
   const std::vector<const Elf64_Sym*>& functions = op_functions(view);
   const Elf64_Sym* outermost = nullptr;
-  for (const uintptr_t frame : native_frames()) {
+  constexpr size_t kMaxFrames = 160;
+  for (const uintptr_t frame : native_frames(kMaxFrames)) {
     if (outermost && is_pythons_own_code(reinterpret_cast<void*>(frame))) break;
     const uint64_t address = frame - library.l_addr;
     const auto after = std::ranges::upper_bound(functions, address, {}, &Elf64_Sym::st_value);

@@ -66,6 +66,15 @@ TEST_F(Stalls, TheListTellsThemApartAndNamesTheRankThatFellBehind) {
   EXPECT_THAT(tfguard({"prune", "site", "--keep", "0"}).out, HasSubstr("Kept 8 traces"));
 }
 
+TEST_F(Stalls, AHungCollectiveGetsTheCausesThatThisMachineAllows) {
+  for (int rank = 0; rank < 2; ++rank) start_rank("hung", rank, {"1", "wait"});
+  sleep(1);
+  const std::string list = tfguard({"list", "--stall", "0.5s"}).out;
+  EXPECT_THAT(list, AllOf(HasSubstr("same collective"), HasSubstr("network interface")));
+  // Each simulated process sees one GPU.
+  EXPECT_THAT(list, Not(HasSubstr("IOMMU")));
+}
+
 TEST_F(Stalls, AnEarlierStepOfTheJobIsNotCompared) {
   for (const char* rank : {"0", "1", "2"}) {
     const Words arguments = {*rank == '2' ? "1" : "9", "end"};
@@ -77,6 +86,19 @@ TEST_F(Stalls, AnEarlierStepOfTheJobIsNotCompared) {
   EXPECT_THAT(
       tfguard({"list", "--stall", "0.5s"}).out,
       ContainsRegex("  rank 1 on [^ ]+ fell behind: 4 collective calls, where others have made 5"));
+}
+
+TEST_F(Stalls, RunMentionsAJobThatUsesNoCpuButDoesNotCallItStalled) {
+  write("train.py", "import standin, time\nstandin.Graph()\ntime.sleep(600)\n");
+  env["PYTHONPATH"] = built("sim/site-packages");
+  Child child({built("tfguard"), "run", "--stall", "0.5s", "/usr/bin/python3", "train.py"}, env,
+              path("."));
+  ASSERT_TRUE(child.wait_for_output("py-spy")) << child.so_far().err;
+  EXPECT_THAT(child.so_far().err,
+              AllOf(HasSubstr("no CPU time"), HasSubstr("never started"), Not(HasSubstr("queue"))));
+  EXPECT_EQ(listed()["jobs"][0]["state"], "running");
+  child.signal(SIGTERM);
+  child.wait();
 }
 
 TEST_F(Stalls, RunSaysWhereAndLeavesTheJobRunning) {

@@ -59,6 +59,12 @@ TEST_P(CurrentPyTorch, WorkersThatLoadDataAreHealthy) {
   EXPECT_THAT(notes_of("pytorch_workers"), IsEmpty());
 }
 
+TEST_P(CurrentPyTorch, AnIdleTensorFlowBesideItIsNotJudged) {
+  env["PYTHONPATH"] = stack("tf-2.22.1/lib/python3.12/site-packages");
+  notes_of("pytorch_beside_tensorflow");
+  EXPECT_EQ(processes().front()["framework"]["name"], "pytorch");
+}
+
 TEST_P(CurrentPyTorch, ExpandableSegmentsAreHealthy) {
   env["PYTORCH_CUDA_ALLOC_CONF"] = "expandable_segments:True";
   notes_of("pytorch_convolutions");

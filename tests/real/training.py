@@ -149,5 +149,12 @@ def pytorch_workers():
     torch.cuda.synchronize()
 
 
+def pytorch_beside_tensorflow():
+    import tensorflow as tf
+
+    pytorch_convolutions()
+    assert tf.io.gfile.exists(".")
+
+
 globals()[sys.argv[1]]()
 print("trained")

@@ -43,6 +43,16 @@ TEST_F(Outcomes, AChildThatOnlyAskedAboutTheGpuMayFail) {
   EXPECT_EQ(state(), "failed");
 }
 
+TEST_F(Outcomes, WithoutRunSuchAChildIsQuietButNotCalledOk) {
+  const std::string log = log_of(R"(
+import subprocess, sys
+asks = """import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0); exit(1) """
+subprocess.call([sys.executable, "-c", asks])
+)");
+  EXPECT_THAT(log, Not(HasSubstr("] error")));
+  EXPECT_EQ(state(), "unknown");
+}
+
 TEST_F(Outcomes, AShellThatAPreloadReachesMayFail) {
   env["LD_PRELOAD"] = sim_path({"cudnn-8.2.1"}) + "/libcudnn.so.8";
   EXPECT_EQ(run({"/bin/false"}).status, 1);

@@ -464,6 +464,26 @@ TEST_F(Causes, ThePoolStarvesCudnnOnALargeCard) {
   EXPECT_THAT(steps(), ElementsAre("export TF_FORCE_GPU_ALLOW_GROWTH=true"));
 }
 
+TEST_F(Causes, AnUnwritableCacheRanksAboveAPoolThatLeavesSomeRoom) {
+  constexpr uint64_t kMebibyte = 1 << 20;
+  facts.process.unwritable_jit_cache = "/home/me/.nv/ComputeCache";
+  const GpuState gpu{819 * kMebibyte, 16384 * kMebibyte, 15000 * kMebibyte};
+  facts.add(FailedCall{"cublasCreate_v2", facts.libraries.front().id, 7, 100, 1, gpu});
+  EXPECT_THAT(found(), testing::UnorderedElementsAre("error machine-limit", "warning gpu-memory",
+                                                     "error call-failed < machine-limit"));
+  EXPECT_THAT(steps(), Contains(StartsWith("export CUDA_CACHE_PATH=")));
+  facts.failed_calls.front().gpu.free_bytes = 20 * kMebibyte;
+  EXPECT_THAT(found(), ElementsAre("error gpu-memory", "error call-failed < gpu-memory"));
+}
+
+TEST_F(Causes, ACudartThatRefusesAFittingDriverStillCostsPyTorchItsGpu) {
+  fail_to_start(35, "550.54.14", "550.54.14").function = "cudaGetDeviceCount";
+  facts.start_failures.back().library = load("libcudart.so.12", "12.4.127");
+  use_framework(FrameworkName::kPyTorch, "2.5.1");
+  EXPECT_THAT(found(), testing::UnorderedElementsAre("error call-failed",
+                                                     "error cpu-fallback < call-failed"));
+}
+
 TEST_F(Causes, ARebootIsAdvisedOnlyIfTheKernelModuleIsTheOlderPart) {
   fail_to_start(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, "550.54.14", "535.104.5");
   EXPECT_THAT(steps(), ElementsAre("sudo reboot"));

@@ -31,6 +31,11 @@ TEST(SymptomTable, EveryCauseExistsAndIsUsed) {
   for (const Cause& cause : all_causes()) EXPECT_THAT(used, Contains(cause.key));
 }
 
+TEST(SymptomTable, ACustomOpThatLacksASymbolIsAFailedLoad) {
+  EXPECT_EQ(topic_of("NotFoundError", "./op.so: undefined symbol: _ZN10tensorflow"),
+            Topic::kLoading);
+}
+
 TEST(SymptomTable, ALookalikeIsNotTakenForARow) {
   for (const char* text : {"ModuleNotFoundError: No module named 'importlib_metadata'",
                            "Compile with TORCH_USE_CUDA_DSA to enable device-side assertions.",
@@ -60,6 +65,40 @@ TEST_F(Suspects, TensorFlow1CodeGetsATensorFlow1ThatFitsTheGpu) {
   EXPECT_FALSE(plan().is_verified);
   facts.add(Driver{{{12, 4}}, {{"V100", {{7, 0}}}}});
   EXPECT_THAT(steps(), Contains(HasSubstr(" tensorflow-gpu==1.15.5")));
+}
+
+TEST_F(Suspects, TheExceptionExplainsTheFailedCallBehindIt) {
+  use_framework(FrameworkName::kPyTorch, "2.6.0");
+  facts.add(FailedCall{"cudaSetDevice", load("libcudart.so.12", "12.4.127"), 7, 100, 101, {}});
+  raise("RuntimeError", "CUDA error: invalid device ordinal");
+  EXPECT_THAT(finding(Id::kCallFailed).why, HasSubstr("names a GPU that it does not have"));
+}
+
+TEST_F(Suspects, APoolThatLastedForManyStepsIsNotCuredByASmallerBatch) {
+  raise("ResourceExhaustedError", "OOM when allocating tensor with shape[64,64]");
+  facts.activity.last_op.emplace().step = {1, 1};
+  EXPECT_THAT(steps(), ElementsAre("batch_size //= 2"));
+  facts.activity.last_op->step = {250, 1};
+  EXPECT_THAT(steps(), ElementsAre("total += float(loss)"));
+}
+
+TEST_F(Suspects, APtxasThatRefusesTheCodeIsTooOldEvenForTheSameCuda) {
+  facts.add(XlaTools{"/usr/local/cuda/bin/ptxas", "/usr/libdevice.10.bc", "", "", {{11, 1}}});
+  raise("XlaRuntimeError", "ptxas fatal : Unsupported .version 7.2; current version is '7.1'");
+  EXPECT_THAT(found(), Contains("error job-failed < xla-tools-missing"));
+}
+
+TEST_F(Suspects, AnOpThatXlaRefusesIsToldHowToTurnXlaOff) {
+  raise("InvalidArgumentError", "Detected unsupported operations when trying to compile graph");
+  EXPECT_THAT(finding(Id::kJobFailed).next, HasSubstr("jit_compile=False"));
+}
+
+TEST_F(Suspects, AFailedCompilationIsBlamedOnPythonsHeadersOnlyIfTheyAreMissing) {
+  around();
+  raise("BackendCompilerFailed", "CalledProcessError: Command '['/usr/bin/gcc', '/tmp/a/main.c'");
+  EXPECT_THAT(found(), ElementsAre("error job-failed"));
+  around().lacks_python_headers = true;
+  EXPECT_THAT(steps(), ElementsAre(HasSubstr("python3-dev")));
 }
 
 TEST_F(Suspects, ATypoIsNotTakenForOldCode) {

@@ -25,16 +25,16 @@ Problem& add_lack_of_memory(const FailedCall& call, bool is_proven, Problems& fo
              is_proven && call.gpu.free_bytes ? Confidence::kProven : Confidence::kLikely);
 }
 
-// cuBLAS and cuDNN need some hundreds of MiB for their kernels and workspace. TensorFlow's pool
-// leaves about 5% of the memory free, and cuDNN 8 and later can need over 1 GiB to start.
-bool is_starved(const FailedCall& call) {
-  constexpr uint64_t kLittle = uint64_t{512} << 20;
-  constexpr uint64_t kEnoughToStart = uint64_t{2} << 30;
+// cuBLAS and cuDNN need some hundreds of MiB for their kernels and workspace.
+bool is_starved(const GpuState& gpu) { return gpu.free_bytes && *gpu.free_bytes < 512 << 20; }
+
+// TensorFlow's pool leaves about 5% of the memory free, and cuDNN 8 and later can need over 1 GiB
+// to start.
+bool may_be_starved(const FailedCall& call) {
   const GpuState& gpu = call.gpu;
-  const bool has_full_pool =
-      gpu.own_bytes && gpu.total_bytes && *gpu.own_bytes > *gpu.total_bytes / 10 * 8;
-  const bool needs_much = has_full_pool && is_for(Purpose::kLibraryStart, call.function);
-  return gpu.free_bytes && *gpu.free_bytes < (needs_much ? kEnoughToStart : kLittle);
+  return gpu.own_bytes && gpu.total_bytes && *gpu.own_bytes > *gpu.total_bytes / 10 * 8 &&
+         is_for(Purpose::kLibraryStart, call.function) && gpu.free_bytes &&
+         *gpu.free_bytes < uint64_t{2} << 30;
 }
 
 // Finds the cause of the last problem, which is a CallFailure. A lack of memory is added too.
@@ -56,11 +56,19 @@ void explain_failure(const Facts& facts, const Problems& causes, Problems& found
       gpu.free_bytes && gpu.total_bytes && *gpu.free_bytes > *gpu.total_bytes / 4;
   const bool says_so = meaning == Meaning::kOutOfMemory && !is_plenty &&
                        !is_for(Purpose::kHostMemory, call.function);
+  const bool is_unexplained = meaning == Meaning::kOther && !problem.cause;
   if (gpu.is_faulted && facts.fault) {
     problem.cause = is_hardware_fault(facts.fault->status) ? Id::kGpuHardware : Id::kGpuFault;
-  } else if (says_so || (meaning == Meaning::kOther && !problem.cause && is_starved(call))) {
-    problem.cause = Id::kGpuMemory;
-    add_lack_of_memory(call, says_so, found);
+  } else if (says_so || (is_unexplained && (is_starved(gpu) || may_be_starved(call)))) {
+    // A cache that cannot be written is a fact, and the need for that much memory only a guess.
+    const bool has_rival = !says_so && !is_starved(gpu) &&
+                           problem.as<CallFailure>()->is_failed_library_start() &&
+                           !facts.process.unwritable_jit_cache.empty();
+    if (!has_rival) problem.cause = Id::kGpuMemory;
+    Problem& lack = add_lack_of_memory(call, says_so, found);
+    if (has_rival)
+      std::tie(lack.severity, lack.confidence) =
+          std::pair(Severity::kWarning, Confidence::kPossible);
   }
 }
 
@@ -168,6 +176,10 @@ void find_exhausted_pool(const Facts& facts, const Problems& /*causes*/, Problem
         matches_any(row_of(other.name).memory_errors, facts.exception->type))
       lack.starved = other.name;
   }
+  // Without training steps, the count is of an op's runs, of which one pass has many.
+  if (const auto& op = facts.activity.last_op;
+      op && op->step.number > (op->step.call != 0 ? 10 : 200))
+    lack.steps_survived = op->step.number - 1;
   add(found, Id::kGpuMemory, lack, "pool");
 }
 

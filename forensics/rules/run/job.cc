@@ -27,6 +27,16 @@ bool is_bystander(const Facts& facts) {
                              [](const FunctionTotals& one) { return one.calls == 0; });
 }
 
+// A helper that only asked about the GPU gives its answer by failing. A shell script goes on after
+// any failure, so there even its good end does not excuse an exception.
+bool is_helper(const Facts& facts) {
+  const Process& process = facts.process;
+  if (facts.has_used_gpu() || process.rank) return false;
+  if (!facts.exit) return process.has_python_parent && !facts.exception;
+  return !facts.exit->is_own && facts.exit->status == 0 &&
+         (process.has_python_parent || !facts.exception);
+}
+
 // A problem explains an exception only if the exception is about the same thing. The job's death
 // can show that a note or a warning was not harmless.
 bool explains(const Facts& facts, const Problem& cause) {
@@ -75,12 +85,11 @@ void find_job_failure(const Facts& facts, const Problems& causes, Problems& foun
   }
   const bool is_interrupted = failure->likely_signal() == SIGINT ||
                               (facts.exception && facts.exception->type == "KeyboardInterrupt");
-  // A helper that only asked about the GPU gives its answer as a status.
-  const bool is_tolerated = facts.exit && !facts.exit->is_own && facts.exit->status == 0 &&
-                            !cause && !facts.exception && failure->likely_signal() == 0 &&
-                            !facts.has_used_gpu();
+  const bool is_tolerated = !cause && failure->likely_signal() == 0 && is_helper(facts);
   Problem& problem = add(found, Id::kJobFailed, JobFailure{*failure, is_interrupted},
-                         is_interrupted ? "interrupted" : "",
+                         is_interrupted                ? "interrupted"
+                         : is_tolerated && !facts.exit ? "helper"
+                                                       : "",
                          is_interrupted || is_tolerated ? Severity::kNote : Severity::kError);
   if (cause && problem.is_complaint()) problem.cause = cause->id;
 }

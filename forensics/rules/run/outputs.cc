@@ -1,5 +1,7 @@
 // Rules for outputs that are wrong or hold NaN or Inf, or that a known defect can affect.
 
+#include <set>
+
 #include "forensics/rules/rules.h"
 
 namespace tfguard {
@@ -48,12 +50,32 @@ bool is_superseded(const Facts& facts, const BadCall& bad) {
   });
 }
 
+// Returns whether data came from another GPU, and no product or convolution has run since.
+bool follows_peer_copy(const Facts& facts, const BadCall& bad) {
+  uint64_t copied_ns = 0;
+  std::set<uint64_t> products_ns;
+  const auto consider = [&](const Call& call) {
+    if (call.start_ns > bad.time_ns || call.function >= facts.activity.functions.size()) return;
+    const FunctionTotals& function = facts.activity.functions[call.function];
+    if (is_for(Purpose::kPeerCopy, function.name)) copied_ns = std::max(copied_ns, call.start_ns);
+    if (function.output == OutputKind::kGemm || function.output == OutputKind::kConvolution)
+      products_ns.insert(call.start_ns);
+  };
+  std::ranges::for_each(facts.activity.calls, consider);
+  for (const NearbyCalls& nearby : facts.nearby_calls)
+    std::ranges::for_each(nearby.calls, consider);
+  // The one product is the bad call itself.
+  return copied_ns != 0 &&
+         std::distance(products_ns.upper_bound(copied_ns), products_ns.end()) <= 1;
+}
+
 void add_nonfinite_output(const Facts& facts, const Problems& causes, const BadCall& bad,
                           Problems& found) {
   const auto& outcome = std::get<NonFinite>(bad.outcome);
   const Verdict verdict = outcome.element.verdict;
   const Origin origin = origin_of(bad);
   NonFiniteOutput output{bad, {}};
+  output.follows_peer_copy = origin == Origin::kInput && follows_peer_copy(facts, bad);
   if (const auto spread = std::ranges::find(facts.spreads, bad.tally, &Spread::tally);
       spread != facts.spreads.end())
     output.spread = *spread;

@@ -27,6 +27,7 @@ struct LackOfMemory {
   GpuState gpu;
   Holder holder;
   std::optional<FrameworkName> starved = {};  // Set if the pool is another framework's.
+  uint32_t steps_survived = 0;  // Set if they are so many that the usual batch must fit.
 };
 
 struct CallFailure {
@@ -36,6 +37,9 @@ struct CallFailure {
 
   bool has_refused_code() const {
     return is_for(Purpose::kLoadingCode, call.function) && meaning != Meaning::kFault;
+  }
+  bool is_failed_library_start() const {
+    return meaning == Meaning::kOther && is_for(Purpose::kHandle, call.function);
   }
   // The framework's own code would have given gpu-unsupported, so this is probably an extension's.
   bool is_about_kernel() const {
@@ -61,6 +65,7 @@ struct NonFiniteOutput {
   std::optional<Spread> spread;
   Excuse excuse = Excuse::kNone;  // Set only if it holds.
   bool has_outlasted_excuse = false;
+  bool follows_peer_copy = false;  // Its bad input may have come from another GPU.
 };
 struct RoundedToTf32 {};
 

@@ -1,6 +1,7 @@
 // From a symptom back to its candidate causes, of which the probes leave some.
 
 #include "base/files.h"
+#include "base/text.h"
 #include "forensics/knowledge/symptoms.h"
 #include "forensics/rules/rules.h"
 
@@ -62,6 +63,24 @@ Answer probe(const Facts& facts, Suspect& suspect) {
       break;
     case Cause::Probe::kGpuGrant:
       return facts.surroundings && facts.driver.devices.empty() && around.is_gpu_granted == false;
+    case Cause::Probe::kDriverCache:
+      return !facts.process.unwritable_jit_cache.empty();
+    case Cause::Probe::kMovedName:
+      return around.missing_name && !around.missing_name->module.empty();
+    case Cause::Probe::kAbsentName:
+      // The job's own line may have a typo, but a package that others use has none.
+      return around.missing_name && around.missing_name->module.empty() && facts.exception &&
+             !facts.exception->imports.empty();
+    case Cause::Probe::kPythonHeaders:
+      if (facts.surroundings) return around.lacks_python_headers;
+      break;
+    case Cause::Probe::kLatestLoad: {
+      constexpr uint64_t kMomentNs = 5'000'000'000;
+      const Activity& activity = facts.activity;
+      if (activity.latest_load.empty() || facts.has_used_gpu()) return false;
+      if (facts.surroundings) return around.time_ns < activity.latest_load_ns + kMomentNs;
+      break;
+    }
   }
   return std::nullopt;
 }
@@ -72,10 +91,17 @@ std::vector<std::string> symptoms_behind(const Facts& facts, const Problem& prob
     const int signal = job->failure.likely_signal();
     if (signal == SIGKILL) return {"killed"};
     if (signal == SIGBUS) return {"bus-error"};
+    if (signal == SIGSEGV) return {"segfault"};
   } else if (const auto* failure = problem.as<CallFailure>()) {
+    // The framework's message about a failed call says more than the status.
+    std::vector<std::string> keys;
+    if (facts.exception && facts.exception->topic == Topic::kGpu)
+      keys = facts.exception->symptoms.known;
+    if (failure->is_failed_library_start()) keys.emplace_back("library-start");
     const std::string status =
         status_name(facts.library(failure->call.library), failure->call.status);
-    if (const Symptom* symptom = symptom_of_status(status)) return {std::string(symptom->key)};
+    if (const Symptom* symptom = symptom_of_status(status)) keys.emplace_back(symptom->key);
+    return keys;
   } else if (problem.as<Stall>()) {
     const auto is_collective = [](const FunctionTotals& one) {
       return is_for(Purpose::kCollective, one.name);
@@ -88,24 +114,29 @@ std::vector<std::string> symptoms_behind(const Facts& facts, const Problem& prob
 // Returns whether the first suspect is the only one, or stands out.
 bool rank_suspects(const Facts& facts, Problem& problem) {
   for (const std::string& key : symptoms_behind(facts, problem)) {
-    const Symptom* symptom = symptom_named(key);
-    const std::vector<std::string> candidates = split(symptom ? symptom->causes : "", " ");
-    for (const std::string& name : candidates) {
-      Suspect suspect{cause_named(name)};
-      const Answer answer = suspect.cause ? probe(facts, suspect) : false;
-      suspect.is_confirmed = answer == true;
-      if (answer != false) problem.suspects.push_back(suspect);
-    }
+    problem.suspects = suspects_for(facts, key);
     if (problem.suspects.empty()) continue;
     // A version that fits the symptom proves little where a mistake in the job is more common.
     if (problem.suspects.front().cause->id == Id::kJobFailed) return false;
     std::ranges::stable_sort(problem.suspects, std::greater(), &Suspect::is_confirmed);
-    return problem.suspects.front().is_confirmed || candidates.size() == 1;
+    return problem.suspects.front().is_confirmed || !has_any(symptom_named(key)->causes, {" "});
   }
   return false;
 }
 
 }  // namespace
+
+std::vector<Suspect> suspects_for(const Facts& facts, std::string_view symptom_key) {
+  const Symptom* symptom = symptom_named(symptom_key);
+  std::vector<Suspect> suspects;
+  for (const std::string& name : split(symptom ? symptom->causes : "", " ")) {
+    Suspect suspect{cause_named(name)};
+    const Answer answer = suspect.cause ? probe(facts, suspect) : false;
+    suspect.is_confirmed = answer == true;
+    if (answer != false) suspects.push_back(suspect);
+  }
+  return suspects;
+}
 
 void find_suspects(const Facts& facts, Problems& found) {
   for (size_t i = 0, count = found.size(); i < count; ++i) {

@@ -103,9 +103,8 @@ bool has_missed_a_library(const Facts& facts, const Framework& framework) {
 }
 
 bool has_no_driver_to_use(const Facts& facts) {
-  const bool failed = std::ranges::any_of(facts.start_failures, [](const StartFailure& failure) {
-    return (failure.function == "cuInit" || failure.driver_is_stub) && !failure.is_after_fork;
-  });
+  const bool failed =
+      std::ranges::count(facts.start_failures, false, &StartFailure::is_after_fork) != 0;
   return facts.driver.devices.empty() && (failed || (facts.unmet_dependencies_of("libcuda.so.1") &&
                                                      !facts.loaded(Family::kDriver)));
 }
@@ -161,8 +160,10 @@ void find_missing_xla_tools(const Facts& facts, Problems& found) {
     if (!unknown && cuda.known() && cuda < generation_of(architecture_of(device)).first_cuda)
       unknown = device;
   }
-  const bool is_too_old =
-      unknown || (cuda.known() && cuda.major_part() < facts.framework->cuda.major_part());
+  const bool has_refused_ptx =
+      facts.exception && std::ranges::count(facts.exception->symptoms.known, "ptxas-too-old") != 0;
+  const bool is_too_old = unknown || has_refused_ptx ||
+                          (cuda.known() && cuda.major_part() < facts.framework->cuda.major_part());
   if ((has_died || facts.prediction || unknown) &&
       (is_too_old || tools.ptxas.empty() || tools.libdevice.empty()))
     add(found, Id::kXlaToolsMissing, UnusableXlaTools{tools, is_too_old, unknown}, "",
@@ -179,23 +180,26 @@ void find_cpu_fallback(const Facts& facts, const Problems& causes, Problems& fou
   const auto is_its_failed_load = [&](const Library& library) {
     return library.state == LoadState::kFailed && framework->holds(library.requested_by);
   };
+  const bool has_died_of_gpu = facts.exception && facts.exception->topic == Topic::kGpu;
   if (framework->is_cpu_build && !framework->displaced_package.empty()) {
     add(found, Id::kCpuFallback, CpuBuild(), "",
         is_gpu_there ? Severity::kError : Severity::kWarning);
   } else if (framework->is_cpu_build) {
     const bool has_missed_it = has_died_for_want_of_gpu(facts);
-    if (is_gpu_there)
+    if (is_gpu_there && !facts.has_used_gpu())
       add(found, Id::kCpuFallback, CpuBuild(), "",
           has_missed_it ? Severity::kError : Severity::kNote)
           .may_need_another_build = has_missed_it;
   } else if ((has_devices && framework->is_tensorflow() &&
               has_missed_a_library(facts, *framework)) ||
              (is_gpu_there && has_no_driver_to_use(facts) &&
-              (framework->is_tensorflow() || (framework->cuda.known() && !facts.prediction)))) {
+              (framework->is_tensorflow() ||
+               (framework->cuda.known() && !facts.prediction && !has_died_of_gpu)))) {
     // Until TensorFlow's own load fails, the failures may come from a job that only probes names.
-    add(found, Id::kCpuFallback, CpuFallback()).is_provisional =
-        has_devices && !facts.unmet_dependencies_of("") &&
-        std::ranges::none_of(facts.libraries, is_its_failed_load);
+    Problem& fallback = add(found, Id::kCpuFallback, CpuFallback());
+    if (std::ranges::any_of(causes, &Problem::as<FailedStart>)) fallback.cause = Id::kCallFailed;
+    fallback.is_provisional = has_devices && !facts.unmet_dependencies_of("") &&
+                              std::ranges::none_of(facts.libraries, is_its_failed_load);
   }
 }
 

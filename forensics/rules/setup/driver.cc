@@ -96,8 +96,11 @@ Problem* explain(const Facts& facts, const StartFailure& failure, Problems& foun
     const Version& needed = failed->version.number;
     const Version offered =
         failure.driver_cuda.known() ? failure.driver_cuda : cuda_of_driver(driver->version.number);
-    if (needed.known() && driver_runs(offered, needed)) return nullptr;
-    return &add_old_driver(found, older_than_cuda(offered, needed));
+    if (!needed.known() || !driver_runs(offered, needed))
+      return &add_old_driver(found, older_than_cuda(offered, needed));
+    // The versions fit. A failure of the driver's own then says more, and a working GPU disproves
+    // it.
+    if (facts.start_failures.size() > 1 || facts.has_used_gpu() || !facts.framework) return nullptr;
   }
   if (meaning_of(failed, failure.status) == Meaning::kBusy) return nullptr;
   const bool sees_no_gpu =

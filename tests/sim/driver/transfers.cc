@@ -111,6 +111,15 @@ CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstr
   });
 }
 
+CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext /*to_context*/, CUdeviceptr from,
+                           CUcontext /*from_context*/, size_t bytes, CUstream stream) {
+  SIM_CONTEXT_CALL();
+  return gpu.enqueue(stream, [=](DeviceMemory& memory) {
+    std::memmove(memory.resolve(to, bytes), memory.resolve(from, bytes), bytes);
+    return true;
+  });
+}
+
 CUresult cuMemsetD32Async(CUdeviceptr to, unsigned value, size_t count, CUstream stream) {
   SIM_CONTEXT_CALL();
   if (value == ~0U && sim::setting("SIM_NO_NAN_FILL") == "1") value = 0;
