@@ -17,7 +17,7 @@ namespace {
 
 // Any other error says more than the mere failure, and a consequence less than its cause.
 auto rank_as_cause(const Headline& finding) {
-  return std::pair(finding.cause.has_value(), finding.id);
+  return std::pair(finding.cause || finding.id == Id::kJobFailed, finding.id);
 }
 
 void note_error(const Sighting& sighting, const Headline& finding, size_t process,

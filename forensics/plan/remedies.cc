@@ -437,7 +437,9 @@ Preload preload(const Facts& facts, const std::string& soname, const std::string
 }
 
 Remedies remedies_for(const Facts& facts, const Problem& problem) {
-  Remedies remedies = problem.cause ? Remedies() : problem.visit(Adviser(facts, problem));
+  const bool is_explained =
+      problem.cause || (problem.as<CallFailure>() && problem.suspects.size() == 1);
+  Remedies remedies = is_explained ? Remedies() : problem.visit(Adviser(facts, problem));
   // A cause that is only possible is worth a step if that finds out more.
   for (const Suspect& one : problem.suspects) {
     if (remedies.empty() &&

@@ -35,6 +35,10 @@ class Hindsight {
     }
   }
 
+  bool has_died_of(const Problem& problem) const {
+    return problem.id == cause_of_death_ && problem.as<CallFailure>();
+  }
+
   bool excuses(const Problem& problem) const {
     if (problem.id == cause_of_death_) return false;
     if (const auto* failure = problem.as<CallFailure>()) return has_survived(*failure);
@@ -113,6 +117,8 @@ void excuse_by_outcome(const Facts& facts, Problems& found) {
              ? facts.excused->contains({std::string(name_of(problem.id)), problem.subject})
              : hindsight.excuses(problem));
     if (problem.is_excused) problem.severity = Severity::kNote;
+    if (problem.severity == Severity::kWarning && hindsight.has_died_of(problem))
+      problem.severity = Severity::kError;
   }
 }
 

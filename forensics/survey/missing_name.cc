@@ -74,6 +74,13 @@ std::string module_with(const Wanted& wanted, const std::string& packages,
   return "";
 }
 
+std::string version_of(const std::string& package, const std::string& folder) {
+  for (const Distribution& one : distributions_in(folder)) {
+    if (lower_case(one.name) == lower_case(package)) return one.version;
+  }
+  return "";
+}
+
 }  // namespace
 
 std::optional<MissingName> find_missing_name(const UncaughtException& exception,
@@ -85,7 +92,7 @@ std::optional<MissingName> find_missing_name(const UncaughtException& exception,
     if (!is_readable(std::string(folder).append("/").append(package).append("/__init__.py")))
       continue;
     const std::string module = module_with(*wanted, folder, package);
-    return MissingName{package, installed_version(folder, package), module,
+    return MissingName{package, version_of(package, folder), module,
                        module.empty() ? "" : wanted->name};
   }
   return std::nullopt;

@@ -89,7 +89,7 @@ Framework read_jax(const std::string& path) {
       add_minimums_of_jax(framework.site_packages() + "/jax/_src/xla_bridge.py", framework);
   }
   // Before the plugins, a build for CUDA had a label such as +cuda11.cudnn86.
-  framework.is_cpu_build = !is_folder(plugins) && framework.version.release().known() &&
+  framework.is_cpu_build = list_folder(plugins).empty() && framework.version.release().known() &&
                            framework.version.label().empty() &&
                            !is_folder(framework.folder + "/cuda");
   return framework;

@@ -152,6 +152,8 @@ constexpr EntryPoint kEntryPoints[] = {
     {"cuStreamSynchronize", kWaitsForStream},
     {"cuEventSynchronize", kWaitsForEvent},
     {"cuMemcpyDtoH_v2", kCopiesAndWaits},
+    {"cuMemcpyPeer"},
+    {"cuMemcpyPeerAsync"},
     {"cuStreamQuery", kPolls},
     {"cuEventQuery", kPolls},
     {"cuCtxDetach", kDestroysContext},
