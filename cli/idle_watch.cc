@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/process_status.h"
 #include "forensics/rules/problem.h"
+#include "forensics/survey/surroundings.h"
 
 namespace tfguard {
 namespace {
@@ -45,7 +46,8 @@ bool IdleWatch::has_become_idle() {
   return !std::exchange(has_told_, is_idle) && is_idle;
 }
 
-Lines idle_lines(const Facts& facts) {
+Lines idle_lines(Facts facts) {
+  facts.surroundings = look_around(facts, current_environment());
   Lines lines;
   for (const Suspect& one : suspects_for(facts, "idle-hang")) {
     lines.push_back(detail_line({lines.empty() ? "maybe" : "or",

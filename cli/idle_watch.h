@@ -23,6 +23,6 @@ class IdleWatch {
 };
 
 // Says what the process may be waiting for.
-Lines idle_lines(const Facts& facts);
+Lines idle_lines(Facts facts);
 
 }  // namespace tfguard

@@ -73,9 +73,15 @@ void StallWatch::look_at(const std::vector<std::string>& traces) {
     }
   }
   const bool is_stalled = !processes.empty() && jobs.all().front().state() == JobState::kStalled;
-  // A launcher waits for the others, and they start later.
-  const auto waiter = std::find_if(processes.rbegin(), processes.rend(), [](const auto& one) {
-    return one.second.trace.running_for_ns && one.second.trace.facts.framework;
+  // A launcher waits for the others, and they start later. A forked child has its parent's command.
+  const auto waiter = std::find_if(processes.rbegin(), processes.rend(), [&](const auto& one) {
+    const Facts& facts = one.second.trace.facts;
+    const auto has_forked_it = [&](const auto& other) {
+      const Process& parent = other.second.trace.facts.process;
+      return parent.pid == facts.process.parent_pid && parent.command == facts.process.command;
+    };
+    return one.second.trace.running_for_ns && facts.framework &&
+           std::ranges::none_of(processes, has_forked_it);
   });
   if (idle_.has_become_idle() && waiter != processes.rend() &&
       waiter->second.trace.facts.activity.calls_in_flight().empty() && !is_stalled) {

@@ -48,7 +48,9 @@ Lines state_lines(const Trace& trace) {
                     site_phrase(trace.facts, *op));
   }
   const Activity& activity = trace.facts.activity;
-  if (end_of(trace.facts).is_silent && !trace.facts.has_used_gpu() && !activity.latest_load.empty())
+  const ProcessEnd end = end_of(trace.facts);
+  if (end.is_silent && end.signal.value_or(SIGSEGV) == SIGSEGV && !trace.facts.has_used_gpu() &&
+      !activity.latest_load.empty())
     lines.push_back("it stopped after loading " + activity.latest_load +
                     ". If it crashed there, try importing that package first");
   return lines;

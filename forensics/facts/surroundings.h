@@ -31,11 +31,12 @@ struct Surroundings {
   std::vector<int64_t> gpu_processes;
   std::optional<MissingName> missing_name;
   bool lacks_python_headers = false;
+  bool has_forked_child = false;
   uint64_t time_ns = 0;
 };
 TFGUARD_FIELDS(Surroundings, free_shared_memory, free_disk, oom_kills, open_file_limit, has_iommu,
                is_gpu_granted, absent_programs, nvcc_folder, packages, gpu_processes, missing_name,
-               lacks_python_headers, time_ns)
+               lacks_python_headers, has_forked_child, time_ns)
 
 // If a process has several frameworks, there is one of these for each. The rules judge
 // Facts::framework, which is the one that took GPU memory first.

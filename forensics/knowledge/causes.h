@@ -22,6 +22,7 @@ struct Cause {
     kAbsentName,
     kPythonHeaders,
     kLatestLoad,
+    kForkedChild,
   };
   // What `line` is.
   enum class Cure {

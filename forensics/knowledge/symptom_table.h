@@ -289,7 +289,16 @@ inline constexpr Symptom kSymptoms[] = {
    "XLA has found a ptxas that is older than the code that it generates.", "xla-tools-missing", Topic::kXlaTools},
   // https://github.com/pytorch/pytorch/issues/129351
   {"python-headers", "Python.h: No such file|CalledProcessError: Command ... main.c'|CalledProcessError: Command ... cuda_utils.c'",
-   "The job could not compile a module for Python.", "no-python-headers"},
+   "The job could not compile a module for Python.", "no-python-headers no-libcuda-link"},
+  // https://github.com/david-gpu/srez/issues/35
+  {"graph-too-large", "GraphDef cannot be larger than 2GB|Cannot serialize protocol buffer of type tensorflow.GraphDef|Cannot create a tensor proto whose content is larger",
+   "The graph has grown past the 2 GB that TensorFlow can store.", "graph-grows", Topic::kOther},
+  // https://github.com/keras-team/keras/issues/10431
+  {"other-graph", "is not an element of this graph",
+   "The tensor belongs to another graph than the session's.", "other-graph", Topic::kOther},
+  // https://github.com/onnx/tensorflow-onnx/issues/2245
+  {"ml-dtypes", "module 'ml_dtypes' has no attribute 'float8_e4m3b11'|Unable to convert function return value to a Python type! The signature was () -> handle",
+   "TensorFlow could not register its types, because NumPy or ml_dtypes does not fit it.", "package-conflict numpy1-code ml-dtypes-too-new", Topic::kPackages},
   // https://github.com/sglvladi/TensorFlowObjectDetectionTutorial/issues/115
   {"protobuf-builder", "cannot import name 'builder' from 'google.protobuf.internal'",
    "Generated code needs a newer protobuf.", "protobuf-3-20"},
@@ -437,7 +446,7 @@ inline constexpr Symptom kSymptoms[] = {
    "NCCL found no network interface that it may use.", "nccl-interface"},
   // https://github.com/pytorch/pytorch/issues/49846
   {"idle-hang", "stuck in init_process_group|hangs in init_process_group|hangs at init_process_group|sess.run hangs",
-   "The job waits, and uses neither the CPU nor the GPU.", "empty-queue rank-not-started worker-deadlock"},
+   "The job waits, and uses neither the CPU nor the GPU.", "forked-child-waits empty-queue rank-not-started"},
   // https://github.com/EasonXiao-888/MambaTree/issues/14
   {"nccl-network", "socketStartConnect: Connect to...failed|NCCL WARN Connect to...failed|NET/IB : Got completion from peer",
    "NCCL found no network that reaches the other ranks.", "nccl-network rank-missing"},

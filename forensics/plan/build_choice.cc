@@ -62,7 +62,12 @@ Version python_for(const Release& release, const Version& now, const Wish& wish)
 // Among equals, a build that was read from its own files comes first, unless the user named
 // another.
 std::array<int, 3> distance_to(const Release& release, const PackageVersion& near) {
-  const Version& from = near.release();
+  // A build that does not say its version is most often a recent one from source.
+  const Version& from =
+      near.release().known()
+          ? near.release()
+          : std::ranges::max_element(releases_of(release.framework), {}, &Release::version)
+                ->version.release();
   const Version& to = release.version.release();
   const int steps =
       (to.major_part() - from.major_part()) * 100 + to.minor_part() - from.minor_part();

@@ -54,6 +54,14 @@ std::string proof_of(const Facts& facts, const Suspect& one) {
 void describe(const Facts& facts, const Suspect& one, Finding& finding) {
   finding.summary = one.cause->statement;
   finding.why = proof_of(facts, one);
+  // The line that must change is then not the user's.
+  if (const auto& raised = facts.exception; one.cause->probe == Cause::Probe::kPackage && raised &&
+                                            !raised->imports.empty() && one.package &&
+                                            raised->imports.front() != one.package->name &&
+                                            !is_framework_package(raised->imports.front()))
+    finding.why +=
+        fmt::format(". The code is in the package {}, so another release of that may help too",
+                    raised->imports.front());
   if (!finding.why.empty()) finding.details.push_back({"found", finding.why});
   finding.evidence = {{"cause", one.cause->key}, {"confirmed", one.is_confirmed}};
   // A command has this as its note.

@@ -42,6 +42,7 @@ class Hindsight {
   bool excuses(const Problem& problem) const {
     if (problem.id == cause_of_death_) return false;
     if (const auto* failure = problem.as<CallFailure>()) return has_survived(*failure);
+    if (const auto* old = problem.as<OldDriver>(); old && is_disproved(*old)) return true;
     if (!facts_.framework || !(problem.is_about_setup() || problem.id == Id::kCpuFallback))
       return false;
     const std::string file = unloadable_file(problem);
@@ -76,6 +77,13 @@ class Hindsight {
     if (is_for(Purpose::kTry, call.function) && failure.meaning != Meaning::kOutOfMemory)
       return !has_died_;
     return has_ended_well_ && has_later(gives_gpu_work);
+  }
+
+  // The framework's files name a CUDA, but the libraries that it really loads may be older.
+  bool is_disproved(const OldDriver& old) const {
+    return old.reason == OldDriver::For::kCuda && has_ended_well_ &&
+           facts_.activity.has_computed() && facts_.start_failures.empty() &&
+           facts_.failed_calls.empty();
   }
 
   // TensorFlow opens cuBLAS and the others once the job asks for a GPU, and only cudart before. For

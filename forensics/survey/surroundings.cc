@@ -87,6 +87,13 @@ bool lacks_python_headers(const Framework& framework) {
          });
 }
 
+bool has_forked_child(pid_t pid) {
+  const auto command_of = [](pid_t one) { return read_file(proc_path(one, "cmdline").data()); };
+  return std::ranges::any_of(children_of(pid), [&](pid_t child) {
+    return child != 0 && command_of(child) == command_of(pid);
+  });
+}
+
 // Each process that has started CUDA keeps this device open. Graphics do not.
 bool has_started_cuda(const std::string& pid) {
   const std::string folder = "/proc/" + pid + "/fd/";
@@ -123,6 +130,7 @@ Surroundings look_around(const Facts& facts, Variables environment) {
       around.free_disk = std::min(*bytes, around.free_disk.value_or(*bytes));
   }
   around.oom_kills = oom_kills();
+  around.has_forked_child = has_forked_child(static_cast<pid_t>(facts.process.pid));
   if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0)
     around.open_file_limit = files.rlim_cur;
   if (is_folder("/sys/class/iommu")) around.has_iommu = !list_folder("/sys/class/iommu").empty();

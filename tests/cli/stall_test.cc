@@ -89,13 +89,16 @@ TEST_F(Stalls, AnEarlierStepOfTheJobIsNotCompared) {
 }
 
 TEST_F(Stalls, RunMentionsAJobThatUsesNoCpuButDoesNotCallItStalled) {
-  write("train.py", "import standin, time\nstandin.Graph()\ntime.sleep(600)\n");
+  write("train.py",
+        "import os, standin\nstandin.Graph()\nread, write = os.pipe()\n"
+        "if os.fork() == 0: os.close(write)\nos.read(read, 1)\n");
   env["PYTHONPATH"] = built("sim/site-packages");
   Child child({built("tfguard"), "run", "--stall", "0.5s", "/usr/bin/python3", "train.py"}, env,
               path("."));
   ASSERT_TRUE(child.wait_for_output("py-spy")) << child.so_far().err;
   EXPECT_THAT(child.so_far().err,
-              AllOf(HasSubstr("no CPU time"), HasSubstr("never started"), Not(HasSubstr("queue"))));
+              AllOf(HasSubstr("no CPU time"), ContainsRegex("maybe: +a child was forked"),
+                    Not(HasSubstr("queue"))));
   EXPECT_EQ(listed()["jobs"][0]["state"], "running");
   child.signal(SIGTERM);
   child.wait();

@@ -484,6 +484,16 @@ TEST_F(Causes, ACudartThatRefusesAFittingDriverStillCostsPyTorchItsGpu) {
                                                      "error cpu-fallback < call-failed"));
 }
 
+TEST_F(Causes, ADriverOnWhichTheJobHasComputedToItsEndIsNotTooOld) {
+  use_release(FrameworkName::kPyTorch, "", "13.0", "9.13", "3.12");
+  facts.add(GpuUse());
+  EXPECT_THAT(found(), ElementsAre("error driver-too-old"));
+  EXPECT_THAT(steps(), Contains(HasSubstr("torch==2.")));
+  facts.activity.functions.push_back({.name = "cuLaunchKernel", .calls = 1});
+  facts.activity.termination = Termination{0, {}, {}};
+  EXPECT_THAT(found(), ElementsAre("note driver-too-old"));
+}
+
 TEST_F(Causes, ARebootIsAdvisedOnlyIfTheKernelModuleIsTheOlderPart) {
   fail_to_start(CUDA_ERROR_SYSTEM_DRIVER_MISMATCH, "550.54.14", "535.104.5");
   EXPECT_THAT(steps(), ElementsAre("sudo reboot"));

@@ -101,6 +101,14 @@ TEST_F(Suspects, AFailedCompilationIsBlamedOnPythonsHeadersOnlyIfTheyAreMissing)
   EXPECT_THAT(steps(), ElementsAre(HasSubstr("python3-dev")));
 }
 
+TEST_F(Suspects, ThePoolOfOneFrameworkCanStarveAnother) {
+  facts.add(OtherFramework{FrameworkName::kTensorFlow});
+  facts.add(OtherFramework{FrameworkName::kPyTorch});
+  raise("OutOfMemoryError", "CUDA out of memory. Tried to allocate 20.00 MiB");
+  EXPECT_THAT(finding(Id::kGpuMemory).summary, HasSubstr("leaves too little for PyTorch"));
+  EXPECT_THAT(steps(), ElementsAre("export TF_FORCE_GPU_ALLOW_GROWTH=true"));
+}
+
 TEST_F(Suspects, ATypoIsNotTakenForOldCode) {
   around().packages = {{"numpy", "2.1.0"}};
   for (const char* module : {"tensorflow", "numpy", "tensorflow._api.v2.train", "keras.backend"}) {

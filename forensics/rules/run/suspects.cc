@@ -74,6 +74,8 @@ Answer probe(const Facts& facts, Suspect& suspect) {
     case Cause::Probe::kPythonHeaders:
       if (facts.surroundings) return around.lacks_python_headers;
       break;
+    case Cause::Probe::kForkedChild:
+      return around.has_forked_child;
     case Cause::Probe::kLatestLoad: {
       constexpr uint64_t kMomentNs = 5'000'000'000;
       const Activity& activity = facts.activity;
