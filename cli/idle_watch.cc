@@ -34,15 +34,16 @@ uint64_t ticks_of_descendants() {
 
 }  // namespace
 
-bool IdleWatch::has_become_idle() {
+bool IdleWatch::has_become_idle(bool has_used_gpu) {
   const auto now = std::chrono::steady_clock::now();
   if (now - since_ < limit_) return false;
   const double seconds = std::chrono::duration<double>(now - std::exchange(since_, now)).count();
   const uint64_t before = std::exchange(ticks_, ticks_of_descendants());
   // A wait that polls uses a little.
   constexpr double kIdleShare = 0.02;
-  const bool is_idle = static_cast<double>(ticks_ - before) <=
-                       kIdleShare * seconds * static_cast<double>(sysconf(_SC_CLK_TCK));
+  const bool is_idle =
+      !has_used_gpu && static_cast<double>(ticks_ - before) <=
+                           kIdleShare * seconds * static_cast<double>(sysconf(_SC_CLK_TCK));
   return !std::exchange(has_told_, is_idle) && is_idle;
 }
 

@@ -13,7 +13,7 @@ class IdleWatch {
   explicit IdleWatch(std::chrono::nanoseconds limit) : limit_(limit) {}
 
   // Returns true once each time that the descendants of this process have idled for the limit.
-  bool has_become_idle();
+  bool has_become_idle(bool has_used_gpu);
 
  private:
   std::chrono::nanoseconds limit_;

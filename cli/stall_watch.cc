@@ -83,7 +83,10 @@ void StallWatch::look_at(const std::vector<std::string>& traces) {
     return one.second.trace.running_for_ns && facts.framework &&
            std::ranges::none_of(processes, has_forked_it);
   });
-  if (idle_.has_become_idle() && waiter != processes.rend() &&
+  const bool has_worked =
+      !processes.empty() &&
+      std::chrono::nanoseconds(unix_now_ns() - jobs.all().front().last_work_unix_ns) < limit_;
+  if (idle_.has_become_idle(has_worked) && waiter != processes.rend() &&
       waiter->second.trace.facts.activity.calls_in_flight().empty() && !is_stalled) {
     complain(fmt::format("the job has used no CPU time for {}. If it is not meant to wait:",
                          duration_text(limit_)));

@@ -44,7 +44,7 @@ struct Process {
   bool lacks_avx = false;
   std::optional<ProcessIdentity> identity;  // Traces have it from release 0.2.0 on.
   bool may_have_moved = false;              // It may have started in another working folder.
-  bool has_python_parent = false;
+  bool is_probe = false;  // Python has started it, and it is a tool or a line of `python -c`.
 
   std::vector<int64_t> parent_and_ancestors() const {
     std::vector<int64_t> pids = ancestors;
@@ -59,7 +59,7 @@ struct Process {
 };
 TFGUARD_FIELDS(Process, pid, parent_pid, host, job, run, rank, start_unix_ns, command,
                working_folder, environment, glibc, kernel_module, user_id, unwritable_jit_cache,
-               user, home, ancestors, lacks_avx, identity, may_have_moved, has_python_parent)
+               user, home, ancestors, lacks_avx, identity, may_have_moved, is_probe)
 
 // Returns the process's command, quoted for a shell.
 std::string command_line(const Process& process);

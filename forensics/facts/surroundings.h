@@ -11,10 +11,11 @@ struct MissingName {
   std::string package;
   std::string version;
   // These two are set if the package has the name at another place.
-  std::string module;
-  std::string name;
+  std::string module = {};
+  std::string name = {};
+  bool is_near = false;  // That place is inside the old one, or beside it.
 };
-TFGUARD_FIELDS(MissingName, package, version, module, name)
+TFGUARD_FIELDS(MissingName, package, version, module, name, is_near)
 
 // Read when something has failed. What could not be read is empty.
 struct Surroundings {

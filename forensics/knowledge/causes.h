@@ -19,6 +19,7 @@ struct Cause {
     kGpuGrant,
     kDriverCache,
     kMovedName,
+    kDistantName,
     kAbsentName,
     kPythonHeaders,
     kLatestLoad,

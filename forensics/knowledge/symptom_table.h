@@ -350,7 +350,7 @@ inline constexpr Symptom kSymptoms[] = {
   {"cpu-fallback", "Cannot dlopen some GPU libraries|Skipping registering GPU devices|Could not find cuda drivers|Falling back to cpu",
    "The framework gave up on the GPU, and runs on the CPU.", "cpu-fallback library-missing library-off-path driver-missing"},
   // https://github.com/pytorch/pytorch/issues/28111
-  {"cpu-build", "Torch not compiled with CUDA enabled|CUDA-enabled jaxlib is not installed",
+  {"cpu-build", "Torch not compiled with CUDA enabled|CUDA-enabled jaxlib is not installed|Unknown backend: 'gpu' requested|Unknown backend gpu|Unknown backend cuda",
    "The installed build is for the CPU only.", "cpu-fallback"},
   // https://github.com/pytorch/pytorch/issues/35710
   {"fabric-manager", "system not yet initialized",
@@ -740,7 +740,7 @@ inline constexpr Symptom kSymptoms[] = {
    "A package imports pkg_resources, which only setuptools 81 and older have.", "no-pkg-resources"},
   // https://github.com/matterport/Mask_RCNN/issues/694
   {"missing-name", "ImportError: cannot import name|module 'keras.engine.topology' has no attribute",
-   "The code asks a package for a name that this release does not have at that place.", "moved-name absent-name"},
+   "The code asks a package for a name that this release does not have at that place.", "moved-name distant-name absent-name"},
   // https://github.com/tensorflow/tensorflow/issues/59006
   {"harmless-start-up", "Unable to register ... factory|TF-TRT Warning|NUMA node read from SysFS|binary is optimized|Your CPU supports instructions|oneDNN custom operations "
    "are on|Not creating XLA devices|All log messages before absl::InitializeLog|TensorFloat-32 will be used|could speed up CPU computations",

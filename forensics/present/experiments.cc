@@ -19,6 +19,14 @@ struct Dialect {
   std::string_view about_fp64 = {};
 };
 
+// Two frameworks can compute in one process. Only PyTorch's ops have such names.
+FrameworkName framework_of_bad_op(const Facts& facts) {
+  const bool is_pytorchs =
+      !facts.bad_calls.empty() && !facts.other_frameworks.empty() &&
+      matches_any("aten::* *Backward0 *Backward1", facts.bad_calls.front().site.op);
+  return is_pytorchs ? FrameworkName::kPyTorch : facts.framework->name;
+}
+
 Dialect dialect_of(const Facts& facts) {
   const std::string note = "Use this Python line in place of the one that selects fp16.";
   const char* const cast = "a.astype('{0}') @ b.astype('{0}')";
@@ -30,7 +38,7 @@ Dialect dialect_of(const Facts& facts) {
             "numpy.concatenate",
             {"dtype = 'float32'", note}};
   const Version& version = facts.framework->version.release();
-  switch (facts.framework->name) {
+  switch (framework_of_bad_op(facts)) {
     case FrameworkName::kTensorFlow:
       // tf.debugging was added late in TensorFlow 1, but every 1.x release has tf.check_numerics.
       return {version.known() && !version.at_least(1, 13)

@@ -35,6 +35,7 @@ std::string proof_of(const Facts& facts, const Suspect& one) {
     case Cause::Probe::kDriverCache:
       return facts.process.unwritable_jit_cache + " cannot be written";
     case Cause::Probe::kMovedName:
+    case Cause::Probe::kDistantName:
       return fmt::format("{} has {} in {}", package_phrase(*around.missing_name),
                          around.missing_name->name, around.missing_name->module);
     case Cause::Probe::kAbsentName:

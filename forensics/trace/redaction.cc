@@ -230,6 +230,13 @@ void redact(Trace& trace, const PrivateFolders& shared) {
   // A message can quote anything, including the job's data.
   if (auto& exception = trace.facts.exception; exception && !exception->message.empty())
     exception->message = alias_of("message", exception->message);
+  if (auto& around = trace.facts.surroundings;
+      around && around->missing_name && !around->missing_name->name.empty()) {
+    around->missing_name->name = alias_of("name", around->missing_name->name);
+    around->missing_name->module = alias_of("name", around->missing_name->module);
+  }
+  if (std::string& file = trace.facts.activity.latest_load; !file.empty())
+    file = alias_of("name", file);
   for (size_t i = 1; i < process.command.size(); ++i)
     process.command[i] = alias_of("arg", process.command[i]);
   process.job = redacted_id(process.job);

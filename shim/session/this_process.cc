@@ -3,6 +3,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "base/durations.h"
@@ -30,6 +31,18 @@ std::vector<int64_t> ancestors_of(int64_t pid) {
   return ancestors;
 }
 
+// A worker of multiprocessing has its parent's command, or else a line that says what it is.
+bool is_probe(const std::vector<std::string>& command) {
+  const auto is_python = [](pid_t pid) {
+    return file_name(real_path(proc_path(pid, "exe").data())).starts_with("python");
+  };
+  const auto has = [&](const char* word) { return std::ranges::count(command, word) != 0; };
+  return is_python(getppid()) &&
+         (!is_python(getpid()) ||
+          (has("-c") && !has("--multiprocessing-fork") &&
+           read_file("/proc/self/cmdline") != read_file(proc_path(getppid(), "cmdline").data())));
+}
+
 }  // namespace
 
 Process describe_this_process(Variables environment) {
@@ -37,8 +50,6 @@ Process describe_this_process(Variables environment) {
   process.pid = getpid();
   process.parent_pid = getppid();
   process.ancestors = ancestors_of(process.parent_pid);
-  process.has_python_parent =
-      file_name(real_path(proc_path(getppid(), "exe").data())).starts_with("python");
   process.identity = identity_of_this_process();
 
   process.run = value_in(environment, "TFGUARD_RUN").value_or("");
@@ -46,6 +57,7 @@ Process describe_this_process(Variables environment) {
   process.rank = rank_in(environment);
   process.start_unix_ns = unix_now_ns();
   process.command = start_up_command();
+  process.is_probe = is_probe(process.command);
   // The loader read its variables at start-up, and never looks at them again.
   describe_machine_and_user(start_up_environment(), process);
   mask_secrets(process);

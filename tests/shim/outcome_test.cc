@@ -46,11 +46,17 @@ TEST_F(Outcomes, AChildThatOnlyAskedAboutTheGpuMayFail) {
 TEST_F(Outcomes, WithoutRunSuchAChildIsQuietButNotCalledOk) {
   const std::string log = log_of(R"(
 import subprocess, sys
-asks = """import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0); exit(1) """
+asks = """import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0); import absent"""
 subprocess.call([sys.executable, "-c", asks])
 )");
   EXPECT_THAT(log, Not(HasSubstr("] error")));
   EXPECT_EQ(state(), "unknown");
+}
+
+TEST_F(Outcomes, AScriptThatALauncherStartsIsNoSuchChild) {
+  write("trainer.py", "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0); exit('no data')");
+  run(script("import subprocess, sys; exit(subprocess.call([sys.executable, 'trainer.py']))"));
+  EXPECT_EQ(state(), "failed");
 }
 
 TEST_F(Outcomes, AShellThatAPreloadReachesMayFail) {

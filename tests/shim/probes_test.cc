@@ -52,13 +52,23 @@ class InstalledPackage : public PythonTest {
   }
 };
 
-TEST_F(InstalledPackage, ANameThatHasMovedIsFoundInItsFiles) {
+TEST_F(InstalledPackage, ANameThatHasMovedNearbyIsFoundInItsFiles) {
+  write("site-packages/graphs/io/topology.py", "");
   for (const char* line :
-       {"from graphs.topology import load_weights", "import graphs; graphs.load_weights"})
+       {"from graphs.io.topology import load_weights", "import graphs.io; graphs.io.load_weights"})
     EXPECT_THAT(steps_after(line), ElementsAre("from graphs.io.saving import load_weights"));
-  EXPECT_THAT(steps_after("import graphs.saving"), ElementsAre("from graphs.io import saving"));
-  EXPECT_THAT(steps_after("from graphs.topology import load_wieghts"), IsEmpty());
-  EXPECT_THAT(complaints(), ElementsAre("job-failed"));
+  EXPECT_THAT(tfguard({"report", "--full", "--redact"}).out, Not(HasSubstr("load_weights")));
+}
+
+TEST_F(InstalledPackage, OneThatIsFarPrivateOrMisspeltGetsNoFix) {
+  write("site-packages/graphs/io/_inner.py", "def hidden(): pass\n");
+  for (const char* line :
+       {"from graphs.io import hidden", "from graphs.io import load_wieghts",
+        "from graphs.io.saving import Load_weights", "from graphs.topology import load_weights"}) {
+    EXPECT_THAT(steps_after(line), IsEmpty()) << line;
+    EXPECT_THAT(complaints(), ElementsAre("job-failed")) << line;
+  }
+  EXPECT_THAT(tfguard({"report"}).out, HasSubstr("has load_weights in graphs.io.saving"));
 }
 
 TEST_F(InstalledPackage, OneThatAnotherPackageLacksIsNoTypo) {

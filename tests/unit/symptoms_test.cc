@@ -80,6 +80,9 @@ TEST_F(Suspects, APoolThatLastedForManyStepsIsNotCuredByASmallerBatch) {
   EXPECT_THAT(steps(), ElementsAre("batch_size //= 2"));
   facts.activity.last_op->step = {250, 1};
   EXPECT_THAT(steps(), ElementsAre("total += float(loss)"));
+  const GpuState nearly_empty{15ULL << 30, 16ULL << 30, 1ULL << 30};
+  facts.add(FailedCall{"cudaMalloc", load("libcudart.so.12", "12.4.127"), 7, 100, 2, nearly_empty});
+  EXPECT_THAT(steps(), ElementsAre("batch_size //= 2"));
 }
 
 TEST_F(Suspects, APtxasThatRefusesTheCodeIsTooOldEvenForTheSameCuda) {
@@ -107,6 +110,13 @@ TEST_F(Suspects, ThePoolOfOneFrameworkCanStarveAnother) {
   raise("OutOfMemoryError", "CUDA out of memory. Tried to allocate 20.00 MiB");
   EXPECT_THAT(finding(Id::kGpuMemory).summary, HasSubstr("leaves too little for PyTorch"));
   EXPECT_THAT(steps(), ElementsAre("export TF_FORCE_GPU_ALLOW_GROWTH=true"));
+}
+
+TEST_F(Suspects, TheNextStepIsWrittenForTheFrameworkOfTheBadOp) {
+  facts.add(OtherFramework{FrameworkName::kPyTorch});
+  add_gemm(nan_with(Verdict::kBadA));
+  facts.bad_calls.front().site.op = "aten::matmul";
+  EXPECT_THAT(steps(), ElementsAre("assert torch.isfinite(x).all()"));
 }
 
 TEST_F(Suspects, ATypoIsNotTakenForOldCode) {

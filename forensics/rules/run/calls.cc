@@ -176,9 +176,10 @@ void find_exhausted_pool(const Facts& facts, const Problems& /*causes*/, Problem
         matches_any(row_of(other.name).memory_errors, facts.exception->type))
       lack.starved = other.name;
   }
+  const bool has_filled_gpu = !gpu.own_bytes || *gpu.own_bytes > gpu.total_bytes.value_or(0) / 2;
   // Without training steps, the count is of an op's runs, of which one pass has many.
   if (const auto& op = facts.activity.last_op;
-      op && op->step.number > (op->step.call != 0 ? 10 : 200))
+      op && op->step.number > (op->step.call != 0 ? 10 : 200) && has_filled_gpu)
     lack.steps_survived = op->step.number - 1;
   add(found, Id::kGpuMemory, lack, "pool");
 }

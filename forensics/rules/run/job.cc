@@ -32,9 +32,8 @@ bool is_bystander(const Facts& facts) {
 bool is_helper(const Facts& facts) {
   const Process& process = facts.process;
   if (facts.has_used_gpu() || process.rank) return false;
-  if (!facts.exit) return process.has_python_parent && !facts.exception;
-  return !facts.exit->is_own && facts.exit->status == 0 &&
-         (process.has_python_parent || !facts.exception);
+  if (!facts.exit) return process.is_probe;
+  return !facts.exit->is_own && facts.exit->status == 0 && (process.is_probe || !facts.exception);
 }
 
 // A problem explains an exception only if the exception is about the same thing. The job's death

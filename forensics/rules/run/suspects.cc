@@ -66,7 +66,10 @@ Answer probe(const Facts& facts, Suspect& suspect) {
     case Cause::Probe::kDriverCache:
       return !facts.process.unwritable_jit_cache.empty();
     case Cause::Probe::kMovedName:
-      return around.missing_name && !around.missing_name->module.empty();
+      return around.missing_name && around.missing_name->is_near;
+    case Cause::Probe::kDistantName:
+      return around.missing_name && !around.missing_name->is_near &&
+             !around.missing_name->module.empty();
     case Cause::Probe::kAbsentName:
       // The job's own line may have a typo, but a package that others use has none.
       return around.missing_name && around.missing_name->module.empty() && facts.exception &&
@@ -77,7 +80,7 @@ Answer probe(const Facts& facts, Suspect& suspect) {
     case Cause::Probe::kForkedChild:
       return around.has_forked_child;
     case Cause::Probe::kLatestLoad: {
-      constexpr uint64_t kMomentNs = 5'000'000'000;
+      constexpr uint64_t kMomentNs = 2'000'000'000;
       const Activity& activity = facts.activity;
       if (activity.latest_load.empty() || facts.has_used_gpu()) return false;
       if (facts.surroundings) return around.time_ns < activity.latest_load_ns + kMomentNs;
