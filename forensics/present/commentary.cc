@@ -170,7 +170,7 @@ Commentary::Message Commentary::close(const Facts& facts, const std::string& tra
   if (last.verdict && (is_original_ || has_own_complaint_)) {
     JobVerdict verdict = *last.verdict;
     if (verdict.is_beside_the_point && !std::exchange(verdict.details, {}).empty())
-      verdict.headline += ". For the fix, run: tfguard report";
+      verdict.headline += ". For what to do, run: tfguard report";
     append(lines, verdict_lines(verdict, !trace_path.empty()));
   }
   return {level, lines};

@@ -97,7 +97,11 @@ bool differs_only_in_case(const std::string& packages, const Wanted& wanted) {
   const std::string code = lower_case("\n" + read_file(path + ".py").value_or("") +
                                       read_file(path + "/__init__.py").value_or(""));
   const std::string name = lower_case(wanted.name);
+  Wanted capital = wanted;
+  capital.name.replace(0, 1, 1, static_cast<char>(std::toupper(name[0])));
   return defines(code, name) ||
+         (capital.name != wanted.name && has_any(wanted.module, {"."}) &&
+          !module_below({wanted.module}, packages, capital).empty()) ||
          has_any(code, {"\n" + name + " = ", " import " + name + "\n", " as " + name + "\n"});
 }
 

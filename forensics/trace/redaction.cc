@@ -230,10 +230,11 @@ void redact(Trace& trace, const PrivateFolders& shared) {
   // A message can quote anything, including the job's data.
   if (auto& exception = trace.facts.exception; exception && !exception->message.empty())
     exception->message = alias_of("message", exception->message);
-  if (auto& around = trace.facts.surroundings;
-      around && around->missing_name && !around->missing_name->name.empty()) {
-    around->missing_name->name = alias_of("name", around->missing_name->name);
-    around->missing_name->module = alias_of("name", around->missing_name->module);
+  if (auto& around = trace.facts.surroundings; around && around->missing_name) {
+    MissingName& missing = *around->missing_name;
+    for (std::string* text : {&missing.package, &missing.module, &missing.name}) {
+      if (!text->empty()) *text = alias_of("name", *text);
+    }
   }
   if (std::string& file = trace.facts.activity.latest_load; !file.empty())
     file = alias_of("name", file);

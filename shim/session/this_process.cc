@@ -31,16 +31,31 @@ std::vector<int64_t> ancestors_of(int64_t pid) {
   return ancestors;
 }
 
+bool is_python(pid_t pid) {
+  return file_name(real_path(proc_path(pid, "exe").data())).starts_with("python");
+}
+
+std::vector<std::string> command_of(pid_t pid) {
+  return split(read_file(proc_path(pid, "cmdline").data()).value_or(""), std::string_view("\0", 1));
+}
+
+// After a script or a module, -c is an option of that program.
+bool runs_a_line(const std::vector<std::string>& command) {
+  for (size_t i = 1; i < command.size() && command[i].starts_with('-') && command[i] != "-m"; ++i) {
+    if (command[i] == "-c") return true;
+  }
+  return false;
+}
+
 // A worker of multiprocessing has its parent's command, or else a line that says what it is.
-bool is_probe(const std::vector<std::string>& command) {
-  const auto is_python = [](pid_t pid) {
-    return file_name(real_path(proc_path(pid, "exe").data())).starts_with("python");
-  };
-  const auto has = [&](const char* word) { return std::ranges::count(command, word) != 0; };
-  return is_python(getppid()) &&
-         (!is_python(getpid()) ||
-          (has("-c") && !has("--multiprocessing-fork") &&
-           read_file("/proc/self/cmdline") != read_file(proc_path(getppid(), "cmdline").data())));
+bool is_probe() {
+  pid_t starter = getppid();
+  if (!is_python(starter) && runs_a_line(command_of(starter)))
+    starter = ProcessStatus::of(starter).value_or(ProcessStatus()).parent;
+  if (!is_python(starter)) return false;
+  const std::vector<std::string> own = command_of(getpid());
+  return !is_python(getpid()) || (runs_a_line(own) && own != command_of(starter) &&
+                                  std::ranges::count(own, "--multiprocessing-fork") == 0);
 }
 
 }  // namespace
@@ -57,7 +72,7 @@ Process describe_this_process(Variables environment) {
   process.rank = rank_in(environment);
   process.start_unix_ns = unix_now_ns();
   process.command = start_up_command();
-  process.is_probe = is_probe(process.command);
+  process.is_probe = is_probe();
   // The loader read its variables at start-up, and never looks at them again.
   describe_machine_and_user(start_up_environment(), process);
   mask_secrets(process);

@@ -123,7 +123,8 @@ TEST_F(Heavy, PyTorchAndJaxGetTheDriverAndGpuFindings) {
   const auto start_cuda = [&](const std::string& module) {
     run({stack("cuda-12/bin/python"), "-c",
          "import ctypes, " + module + "; ctypes.CDLL('libcuda.so.1').cuInit(0)"});
-    return complaints();
+    EXPECT_THAT(complaints(), IsEmpty()) << "the framework never wanted the GPU";
+    return finding_ids();
   };
   for (const char* module : {"torch", "jax"}) {
     env["LD_LIBRARY_PATH"] = sim_path({"driver-11.4"});

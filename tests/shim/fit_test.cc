@@ -133,7 +133,7 @@ TEST_F(GpuFit, PyTorchAndJaxAreNamedAndTheirOwnCodeIsJudged) {
   write("site/jaxlib-0.7.1.dist-info/METADATA", "");
   library_with({"sm_75"}, "site/jax_plugins/xla_cuda13/xla_cuda_plugin.so");
   verdict("7.0", link_library("site/jaxlib/libjax_common.so"));
-  EXPECT_THAT(finding_ids(), ElementsAre("driver-too-old", "gpu-unsupported"));
+  EXPECT_THAT(finding_ids(), ElementsAre("gpu-unsupported", "driver-too-old"));
   EXPECT_EQ(report()["framework"]["name"], "jax");
 }
 

@@ -47,7 +47,7 @@ TEST_F(Outcomes, WithoutRunSuchAChildIsQuietButNotCalledOk) {
   const std::string log = log_of(R"(
 import subprocess, sys
 asks = """import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0); import absent"""
-subprocess.call([sys.executable, "-c", asks])
+subprocess.call('%s -c "%s"; true' % (sys.executable, asks), shell=True)
 )");
   EXPECT_THAT(log, Not(HasSubstr("] error")));
   EXPECT_EQ(state(), "unknown");
@@ -55,7 +55,8 @@ subprocess.call([sys.executable, "-c", asks])
 
 TEST_F(Outcomes, AScriptThatALauncherStartsIsNoSuchChild) {
   write("trainer.py", "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0); exit('no data')");
-  run(script("import subprocess, sys; exit(subprocess.call([sys.executable, 'trainer.py']))"));
+  run(script(
+      "import subprocess, sys; exit(subprocess.call([sys.executable, 'trainer.py', '-c']))"));
   EXPECT_EQ(state(), "failed");
 }
 

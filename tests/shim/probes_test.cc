@@ -62,9 +62,11 @@ TEST_F(InstalledPackage, ANameThatHasMovedNearbyIsFoundInItsFiles) {
 
 TEST_F(InstalledPackage, OneThatIsFarPrivateOrMisspeltGetsNoFix) {
   write("site-packages/graphs/io/_inner.py", "def hidden(): pass\n");
+  write("site-packages/graphs/io/layers.py", "def dropout(): pass\nclass Dropout: pass\n");
   for (const char* line :
-       {"from graphs.io import hidden", "from graphs.io import load_wieghts",
-        "from graphs.io.saving import Load_weights", "from graphs.topology import load_weights"}) {
+       {"from graphs.io import hidden", "from graphs.io import dropout",
+        "from graphs.io import load_wieghts", "from graphs.io.saving import Load_weights",
+        "from graphs.topology import load_weights"}) {
     EXPECT_THAT(steps_after(line), IsEmpty()) << line;
     EXPECT_THAT(complaints(), ElementsAre("job-failed")) << line;
   }

@@ -72,6 +72,21 @@ void explain_failure(const Facts& facts, const Problems& causes, Problems& found
   }
 }
 
+// A steady job takes its memory in its first steps. A pool that was taken whole shows nothing.
+bool may_have_grown(const Facts& facts, const GpuState& gpu) {
+  if (!gpu.own_bytes || *gpu.own_bytes > gpu.total_bytes.value_or(0) / 10 * 9) return true;
+  constexpr uint32_t kFirstSteps = 3;
+  const Activity& activity = facts.activity;
+  uint32_t step = 0;
+  for (const Call& call : activity.calls) {
+    step = std::max(step, call.step.number);
+    if (step > kFirstSteps && step < activity.last_op->step.number && call.status == 0 &&
+        is_for(Purpose::kAllocation, activity.functions[call.function].name))
+      return true;
+  }
+  return false;
+}
+
 // The trace counts a function's failures at all sites together, so the first site gets the rest.
 uint64_t failures_of(const Facts& facts, const FailedCall& call) {
   const auto is_alike = [&](const FailedCall& other) { return other.fails_like(call); };
@@ -176,10 +191,9 @@ void find_exhausted_pool(const Facts& facts, const Problems& /*causes*/, Problem
         matches_any(row_of(other.name).memory_errors, facts.exception->type))
       lack.starved = other.name;
   }
-  const bool has_filled_gpu = !gpu.own_bytes || *gpu.own_bytes > gpu.total_bytes.value_or(0) / 2;
   // Without training steps, the count is of an op's runs, of which one pass has many.
   if (const auto& op = facts.activity.last_op;
-      op && op->step.number > (op->step.call != 0 ? 10 : 200) && has_filled_gpu)
+      op && op->step.number > (op->step.call != 0 ? 10 : 200) && may_have_grown(facts, gpu))
     lack.steps_survived = op->step.number - 1;
   add(found, Id::kGpuMemory, lack, "pool");
 }

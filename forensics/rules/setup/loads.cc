@@ -40,6 +40,9 @@ bool matters(const Facts& facts, const UnmetDependencies& unmet) {
            (!installed || installed->failed_file == unmet.failed_file) &&
            !is_on_the_cpu_on_purpose(facts);
   }
+  // That list is TensorFlow's, which is idle if another framework has taken the GPU.
+  if (unmet.failed_file.empty() && !facts.other_frameworks.empty() && !facts.tensorflow())
+    return false;
   // Without a GPU, TensorFlow does not need the libraries that it opens after the import.
   const bool is_opened_by_tensorflow =
       unmet.failed_file.empty() ||
