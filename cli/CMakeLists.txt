@@ -1,21 +1,26 @@
 add_part(report report USES present)
 find_path(YAML_CPP_INCLUDE_DIR yaml-cpp/yaml.h REQUIRED)
 find_library(YAML_CPP_ARCHIVE libyaml-cpp.a REQUIRED)
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)
 add_part(doctor doctor USES plan survey trace ${YAML_CPP_ARCHIVE} ${CMAKE_DL_LIBS})
-target_include_directories(doctor SYSTEM PRIVATE ${YAML_CPP_INCLUDE_DIR})
+target_include_directories(doctor SYSTEM PRIVATE ${YAML_CPP_INCLUDE_DIR} ${TOML_INCLUDE_DIR})
+add_part(fix fix USES doctor present)
 add_part(replay replay USES knowledge trace cuda_headers ${CMAKE_DL_LIBS})
 
-add_part(command . OBJECT USES doctor replay report settings CLI11::CLI11 Threads::Threads
+add_part(command . OBJECT USES doctor fix replay report settings CLI11::CLI11 Threads::Threads
          ${ZLIB_ARCHIVE})
 target_include_directories(command SYSTEM PRIVATE ${LIBELF_INCLUDE_DIR}) # zlib.h is beside it.
 target_compile_definitions(command PRIVATE TFGUARD_VERSION="${PROJECT_VERSION}")
 
-# `tfguard explain` prints the manual's own page.
-set(manual ${PROJECT_SOURCE_DIR}/docs/findings.md)
-file(READ ${manual} text)
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/command/cli/findings_manual.inc
-     CONTENT "R\"manual(@text@)manual\"" @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${manual})
+# Makes a string literal of a file, for a part to include.
+function(embed file included)
+  file(READ ${PROJECT_SOURCE_DIR}/${file} text)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/${included} CONTENT "R\"text(@text@)text\"" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})
+endfunction()
+embed(docs/findings.md command/cli/findings_manual.inc)
+embed(cli/fix/proof.py fix/cli/fix/proof_script.inc)
+embed(cli/fix/redirect.py fix/cli/fix/redirect_script.inc)
 
 add_part(gpu_checks gpu_check OBJECT USES kernels cuda_headers ${CMAKE_DL_LIBS})
 

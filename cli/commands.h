@@ -20,6 +20,7 @@ std::vector<std::string> take_job(int& argc, char** argv);
 void add_run_command(CLI::App& app, std::vector<std::string> job, int& status);
 void add_report_command(CLI::App& app, int& status);
 void add_doctor_command(CLI::App& app, int& status);
+void add_fix_command(CLI::App& app, int& status);
 void add_replay_command(CLI::App& app, int& status);
 void add_diff_command(CLI::App& app, int& status);
 void add_list_command(CLI::App& app);

@@ -127,6 +127,7 @@ int run_command_line(int argc, char** argv) {
   add_report_command(app, status);
   add_list_command(app);
   add_doctor_command(app, status);
+  add_fix_command(app, status);
   add_diff_command(app, status);
   add_export_command(app);
   add_prune_command(app, status);

@@ -10,6 +10,8 @@ _tfguard() {
     choices=$("$1" --help | sed -n '/^S[Uu][A-Za-z]*:$/,/^$/s/^  \([a-z][a-z-]*\) .*/\1/p')
   elif [[ $command == explain || $before == --fail-on || $before == --ignore ]]; then
     choices=$("$1" explain | grep -x '[a-z0-9-]\+')
+  elif [[ $before == --route ]]; then
+    choices="auto native nvidia compat cpu"
   elif [[ $before == --format ]]; then
     choices="jsonl perfetto prometheus"
   fi

@@ -7,12 +7,10 @@
 #include <fstream>
 #include <regex>
 #include <set>
-#include <sstream>
 #include <stdexcept>
 
 #include "base/files.h"
 #include "base/text.h"
-#include "base/variables.h"
 
 namespace tfguard {
 namespace {
@@ -34,21 +32,6 @@ std::string from_utf16(std::string bytes) {
   return text;
 }
 
-// Unlike read_file, this waits for the writer of a pipe, as in --want <(pip freeze).
-std::string text_of_file(const std::string& path) {
-  if (!is_readable(path)) throw std::runtime_error(path + " " + why_unreadable(path));
-  std::ostringstream stream;
-  stream << std::ifstream(path, std::ios::binary).rdbuf();
-  std::string text = stream.str();
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) text = from_utf16(text);
-  if (text.find('\0') != std::string::npos)
-    throw std::runtime_error(path + " is not text in UTF-8. Save it again in that encoding");
-  // These are a byte order mark and a no-break space.
-  text = std::regex_replace(text, std::regex("\xef\xbb\xbf"), "");
-  text = std::regex_replace(text, std::regex("\xc2\xa0"), " ");
-  return std::regex_replace(text, std::regex("\r\n?"), "\n");
-}
-
 // Rewrites the other ways to name a version into pip's.
 std::string in_pips_form(const std::string& entry) {
   static const std::regex kWheel(R"((?:^|[/ ])(\w+)-(\d[\w.+]*)-[^/]*\.whl)");
@@ -57,8 +40,12 @@ std::string in_pips_form(const std::string& entry) {
   static const std::regex kConda(
       R"((?:\S+::)?([\w.\[\]-]+)(?:\s*=\s*|\s+)v?(\d+(?:\.\d+)*)(?:\.?[*x]|[\w.+]*)(?:[=\s].*)?)");
   static const std::regex kBuild(R"((?:\S+::)?([^;]*?\d)=\w[\w.*]*|\S+::(.*))");
+  static const std::regex kBrackets(
+      R"((?:\S+::)?([\w.-]+)\[.*version=['"]?([^'"\]]+?)['"]?(?:, ?\w+=.*)?\])");
   const std::string text = percent_decoded(entry);
   std::smatch match;
+  if (std::regex_match(text, match, kBrackets))
+    return in_pips_form(match.str(1) + " " + match.str(2));
   if (std::regex_search(text, match, kWheel) || std::regex_search(text, match, kCondaFile))
     return match.str(1) + "==" + match.str(2);
   if (std::regex_match(text, match, kConda)) return match.str(1) + "==" + match.str(2) + ".*";
@@ -86,6 +73,36 @@ class ListReader {
     for (const std::string& line : split(lines, "\n")) add_line(line, working_folder(), "--want");
   }
 
+  void add_line(const std::string& line, const std::string& folder, const std::string& place) {
+    static const std::regex kComment(R"(#(?!egg=).*| --hash.*)");
+    static const std::regex kInclude(R"((-[rc]|--requirement|--constraint)[ =]*(?:file:)?(.+))");
+    static const std::regex kCommand(
+        R"([!%$]? ?(?:\S+ -m )?(?:pip[\d.]*|conda|mamba) install (.*))");
+    const std::string entry =
+        trimmed(std::regex_replace(line.substr(0, kLongestEntry), kComment, ""));
+    std::smatch match;
+    if (std::regex_match(entry, match, kCommand)) return add_arguments(match.str(1), folder, place);
+    if (std::regex_match(entry, match, kInclude) && !has_any(entry, {"://"})) {
+      const Listed::Kind outer = kind_;
+      kind_ = has_any(match.str(1), {"-c"}) ? Listed::Kind::kConstraint : Listed::Kind::kPip;
+      add_file(match.str(2).starts_with('/') ? match.str(2) : folder + "/" + match.str(2));
+      kind_ = outer;
+      return;
+    }
+    if (entry.empty() || (entry.starts_with("--") && !matches_any("--req* --con* --edit*", entry)))
+      return;
+    const std::string form = in_pips_form(entry);
+    const std::optional<Requirement> requirement = Requirement::parse(form);
+    // A link says where a package is, and nothing about its version.
+    if (requirement && !has_any(form, {"@", "version="})) {
+      const bool is_condas = form != entry && has_any(entry, {"=", "::", ".conda", ".tar.bz2"}) &&
+                             !has_any(entry, {".whl"});
+      list.requirements.push_back({*requirement, form, is_condas ? Listed::Kind::kConda : kind_});
+    } else {
+      list.unread.push_back({entry, place});
+    }
+  }
+
   PackageList list;
 
  private:
@@ -104,18 +121,17 @@ class ListReader {
     }
   }
 
-  void add_line(const std::string& line, const std::string& folder, const std::string& place) {
-    static const std::regex kComment(R"(#.*| --hash.*)");
-    static const std::regex kInclude(R"((?:-[rc]|--requirement|--constraint)[ =]*(?:file:)?(.+))");
-    const std::string entry =
-        trimmed(std::regex_replace(line.substr(0, kLongestEntry), kComment, ""));
-    if (std::smatch match; std::regex_match(entry, match, kInclude) && !has_any(entry, {"://"}))
-      return add_file(match.str(1).starts_with('/') ? match.str(1) : folder + "/" + match.str(1));
-    if (entry.empty() || entry.starts_with("--")) return;
-    if (std::optional<Requirement> requirement = Requirement::parse(in_pips_form(entry))) {
-      list.requirements.push_back(std::move(*requirement));
-    } else {
-      list.unread.push_back({entry, place});
+  void add_arguments(const std::string& text, const std::string& folder, const std::string& place) {
+    std::string option;
+    for (const std::string& word : split(text, " \t'\"")) {
+      if (word.empty()) continue;
+      const std::string before = std::exchange(option, word);
+      if (before == "-r" || before == "--requirement") {
+        add_line("-r " + word, folder, place);
+      } else if (!word.starts_with('-') &&
+                 !matches_any("-c -f -i -n --*-url --find-links --name --channel", before)) {
+        add_line(word, folder, place);
+      }
     }
   }
 
@@ -128,7 +144,11 @@ class ListReader {
       if (entries.IsSequence()) {
         add_entries(entry, path);
       } else if (entry.first.Scalar() == "pip") {
+        const Listed::Kind outer = std::exchange(kind_, Listed::Kind::kPip);
         add_entries(entry.second, path);
+        kind_ = outer;
+      } else if (const std::string& key = entry.first.Scalar(); key.starts_with("sel(")) {
+        if (key == "sel(linux)" || key == "sel(unix)") add_entries(entry.second, path);
       } else {
         add_line(entry.first.Scalar() + " " + entry.second.Scalar(), folder_of(path), path);
       }
@@ -140,7 +160,9 @@ class ListReader {
       const YAML::Node root = YAML::Load(text);
       if (!root.IsMap() || !root["dependencies"])
         throw std::runtime_error(path + " has no list called dependencies");
+      const Listed::Kind outer = std::exchange(kind_, Listed::Kind::kConda);
       add_entries(root["dependencies"], path);
+      kind_ = outer;
     } catch (const YAML::Exception& error) {
       throw std::runtime_error(
           fmt::format("line {} of {} is not valid YAML: {}", error.mark.line + 1, path, error.msg));
@@ -148,32 +170,43 @@ class ListReader {
   }
 
   std::set<std::string> files_;
+  Listed::Kind kind_ = Listed::Kind::kPip;
 };
-
-std::string list_in(const std::string& folder) {
-  for (const char* name : {"/environment.yml", "/environment.yaml", "/requirements.txt"}) {
-    if (is_present(folder + name)) return folder + name;
-  }
-  throw std::runtime_error(folder + " has neither an environment.yml nor a requirements.txt");
-}
-
-bool looks_like_a_path(const std::string& text) {
-  return text.ends_with(".txt") || text.ends_with(".yml") || text.ends_with(".yaml") ||
-         (has_any(text, {"/"}) && !has_any(text, {"://", ".whl"}));
-}
 
 }  // namespace
 
-PackageList read_package_list(const std::string& source) {
-  const std::string path = typed_path(source, current_environment());
+// Unlike read_file, this waits for the writer of a pipe, as in --want <(pip freeze).
+std::string text_of_file(const std::string& path) {
+  if (!is_readable(path)) throw std::runtime_error(path + " " + why_unreadable(path));
+  constexpr size_t kLargestList = 4 << 20;
+  std::string text(kLargestList + 1, '\0');
+  text.resize(std::ifstream(path, std::ios::binary).read(text.data(), std::ssize(text)).gcount());
+  if (text.size() > kLargestList)
+    throw std::runtime_error(path + " is larger than 4 MiB, so it is no list of packages");
+  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) text = from_utf16(text);
+  if (text.find('\0') != std::string::npos)
+    throw std::runtime_error(path + " is not text in UTF-8. Save it again in that encoding");
+  // These are a byte order mark and a no-break space.
+  text = std::regex_replace(text, std::regex("\xef\xbb\xbf"), "");
+  text = std::regex_replace(text, std::regex("\xc2\xa0"), " ");
+  return std::regex_replace(text, std::regex("\r\n?"), "\n");
+}
+
+PackageList read_list_file(const std::string& path) {
   ListReader reader;
-  if (is_folder(path)) {
-    reader.add_file(list_in(path));
-  } else if (is_present(path) || looks_like_a_path(source)) {
-    reader.add_file(path);
-  } else {
-    reader.add_typed(source);
-  }
+  reader.add_file(path);
+  return std::move(reader.list);
+}
+
+PackageList read_typed_list(const std::string& text) {
+  ListReader reader;
+  reader.add_typed(text);
+  return std::move(reader.list);
+}
+
+PackageList read_lines(const std::vector<std::string>& lines, const std::string& path) {
+  ListReader reader;
+  for (const std::string& line : lines) reader.add_line(line, folder_of(path), path);
   return std::move(reader.list);
 }
 

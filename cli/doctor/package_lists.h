@@ -9,9 +9,15 @@
 
 namespace tfguard {
 
+struct Listed : Requirement {
+  enum class Kind { kPip, kConda, kConstraint };
+  std::string line;  // For pip, with the extras and the marker.
+  Kind kind = Kind::kPip;
+};
+
 struct PackageList {
-  std::vector<Requirement> requirements;
-  // The entries that were not understood, each with where it stands.
+  std::vector<Listed> requirements;
+  // The entries that are no plain requirement, each with where it stands.
   struct Unread {
     std::string text;
     std::string place;
@@ -19,8 +25,12 @@ struct PackageList {
   std::vector<Unread> unread;
 };
 
-// `source` is such a file, a folder that has one, or the requirements themselves. Throws a
-// std::runtime_error that names the cause if a file cannot be read.
-PackageList read_package_list(const std::string& source);
+// These functions throw a std::runtime_error that names the cause if a file cannot be read.
+
+std::string text_of_file(const std::string& path);
+PackageList read_list_file(const std::string& path);
+PackageList read_typed_list(const std::string& text);
+// Reads lines that were taken from the file at `path`.
+PackageList read_lines(const std::vector<std::string>& lines, const std::string& path);
 
 }  // namespace tfguard

@@ -3,25 +3,30 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <ranges>
 #include <stdexcept>
 
 #include "base/files.h"
 #include "base/text.h"
-#include "cli/doctor/package_lists.h"
+#include "forensics/knowledge/dates.h"
+#include "forensics/knowledge/modules.h"
 #include "forensics/knowledge/pins.h"
 
 namespace tfguard {
 namespace {
 
-bool is_alias(std::string_view name) {
-  return std::ranges::any_of(
-      kFrameworks, [&](const FrameworkRow& row) { return matches_any(row.aliases, name); });
-}
+using Kind = Listed::Kind;
 
-// The plan chooses these itself.
-bool is_planned(std::string_view name) {
-  return name == "python" || name == "pip" || name == "cudatoolkit" || name == "cudnn" ||
-         name == "cuda" || name == "pytorch-cuda" || name == "cuda-version" || is_alias(name);
+// The plan chooses these itself, or they come with the framework.
+bool is_planned(std::string_view name, FrameworkName framework) {
+  return is_framework_alias(name) ||
+         matches_any(
+             "python pip setuptools wheel pkg-resources cudatoolkit cudnn cuda pytorch-cuda "
+             "cuda-version nvidia-* jax-cuda* triton",
+             name) ||
+         (framework == FrameworkName::kTensorFlow &&
+          matches_any("tensorboard tensorboard-* tensorflow-tensorboard tensorflow-estimator",
+                      name));
 }
 
 // These releases have no compiled code, and are still used with every PyTorch.
@@ -30,90 +35,212 @@ bool is_pure_torchtext(const Requirement& wanted) {
          !version_accepted_by({wanted}).value_or("").release().at_least(0, 7);
 }
 
-// Joins the list's requirements on one package. Without a version of Python, several markers can
-// hold at once, and the first is taken.
+// Joins the list's requirements on one package. A constraint alone asks for nothing.
 std::optional<Requirement> joined(const PackageList& list, std::string_view name,
                                   const Version& python) {
-  std::optional<Requirement> all;
-  bool has_marker = false;
-  for (const Requirement& one : list.requirements) {
+  Requirement all{std::string(name), {}, ""};
+  bool is_wanted = false;
+  for (const Listed& one : list.requirements) {
     if (one.name != name || !one.applies(python)) continue;
-    if (!one.marker.empty() && std::exchange(has_marker, true) && !python.known()) continue;
-    if (!all) all = Requirement{one.name, {}, ""};
-    all->bounds.insert(all->bounds.end(), one.bounds.begin(), one.bounds.end());
+    is_wanted |= one.kind != Kind::kConstraint;
+    all.bounds.insert(all.bounds.end(), one.bounds.begin(), one.bounds.end());
   }
-  return all;
+  return is_wanted ? std::optional(all) : std::nullopt;
 }
 
 // Skipping such an entry would silently give a plan for other versions than the user wants.
 void refuse_unread_entries(const PackageList& list) {
   for (const auto& [text, place] : list.unread) {
-    const std::string entry = normalized_package_name(text);
+    const size_t egg = text.find("#egg=");
+    const std::string entry =
+        normalized_package_name(egg == std::string::npos ? text : text.substr(egg + 5));
     const size_t start = std::min(entry.find_first_of("abcdefghijklmnopqrstuvwxyz"), entry.size());
-    const std::string name =
+    std::string name =
         entry.substr(start, entry.find_first_not_of("abcdefghijklmnopqrstuvwxyz-", start) - start);
-    const bool names_a_framework =
-        is_alias(name) || (name.ends_with('-') && is_alias(name.substr(0, name.size() - 1)));
-    if (names_a_framework || name == "python" || name == "numpy")
+    if (name.ends_with('-')) name.pop_back();
+    const bool is_link = has_any(text, {"://"});
+    if (is_framework_alias(name) || name == "python" || (name == "numpy" && !is_link) ||
+        (is_link &&
+         matches_any("*/tensorflow.git* */pytorch.git* */jax.git* */tensorflow */pytorch", text)))
       throw std::runtime_error(fmt::format(
           "cannot understand '{}' in {}. Write a requirement as pip does, such as tensorflow==1.14",
+          text, place));
+    if (matches_any("-r* -c* --req* --con*", text))
+      throw std::runtime_error(fmt::format(
+          "'{}' in {} names a list that is not on this machine. Download it, and name that file",
           text, place));
   }
 }
 
-}  // namespace
-
-Wishes read_wishes(const std::string& source) {
-  PackageList list = read_package_list(source);
-  for (Requirement& one : list.requirements) {
-    if (one.name == "keras-gpu") one.name = "keras";
-  }
-  refuse_unread_entries(list);
-  Requirement python = joined(list, "python", {}).value_or(Requirement{"python", {}, ""});
+// A marker on a framework's line decides between its versions, so the Python must then be settled.
+Version exact_python_of(const PackageList& list, Requirement& python) {
   // The tables know only the minor version of Python.
-  Version exact_python;
   for (Requirement::Bound& bound : python.bounds) {
     const Version minor = bound.version.release().truncated(2);
     if (minor.has_minor()) bound.version = minor.text();
-    if (minor.has_minor() && bound.comparison == Comparison::kEqual) exact_python = minor;
+    if (minor.has_minor() && bound.comparison == Comparison::kEqual) return minor;
   }
+  for (const Listed& one : list.requirements) {
+    if (!is_framework_alias(one.name) || !has_any(one.marker, {"python"})) continue;
+    for (const FrameworkRow& row : kFrameworks) {
+      if (!matches_any(row.aliases, one.name)) continue;
+      for (const Release& release : releases_of(row.name) | std::views::reverse) {
+        for (Version minor = release.newest_python;
+             minor >= release.oldest_python && minor.minor_part() > 0; --minor.parts[1]) {
+          if (!one.accepts(release.version) || !one.applies(minor) || !python.accepts(minor.text()))
+            continue;
+          python = exactly("python", minor.text());
+          return minor;
+        }
+      }
+    }
+  }
+  return {};
+}
 
-  Wishes wishes;
+std::vector<Wish> frameworks_of(const Project& project, const Version& python) {
+  std::vector<Wish> wishes;
   for (const FrameworkRow& row : kFrameworks) {
     std::optional<Requirement> chosen;
     for (const std::string& alias : split(row.aliases, " ")) {
-      const std::optional<Requirement> version = joined(list, alias, exact_python);
+      const std::optional<Requirement> version = joined(project.list, alias, python);
       if (version && (!chosen || chosen->bounds.empty())) chosen = version;
     }
-    if (chosen) wishes.frameworks.push_back({row.name, *chosen, python});
+    if (chosen) wishes.push_back({row.name, *chosen});
   }
   // A list often leaves it to a package such as torchvision to bring its framework.
-  for (const Requirement& one : list.requirements) {
-    for (const FrameworkRow& row : kFrameworks) {
-      const bool implies_it = is_companion(one.name, row.name) ||
-                              (one.name == "keras" && row.name == FrameworkName::kTensorFlow);
-      if (wishes.frameworks.empty() && implies_it)
-        wishes.frameworks.push_back({row.name, {}, python});
+  const std::set<std::string> modules =
+      project.code ? project.code->modules : std::set<std::string>();
+  for (const FrameworkRow& row : kFrameworks) {
+    const auto implies_it = [&](std::string_view name) {
+      return matches_any(row.aliases, name) || is_companion(name, row.name) ||
+             (name == "keras" && row.name == FrameworkName::kTensorFlow);
+    };
+    const auto is_listed = [&](const Listed& one) {
+      return one.kind != Kind::kConstraint && one.applies(python) && implies_it(one.name);
+    };
+    if (wishes.empty() && (std::ranges::any_of(project.list.requirements, is_listed) ||
+                           std::ranges::any_of(modules, implies_it)))
+      wishes.push_back({row.name, requirement(row.module)});
+  }
+  return wishes;
+}
+
+// Code was written for the releases of its time, whatever later ones its list allows.
+void limit_by_code(const Code* code, Wish& wish) {
+  const auto limit_to = [&](const Version& end) {
+    const Requirement::Bound bound{Comparison::kBelow, end.text()};
+    const auto fits = [&](const Release& release) {
+      return wish.accepts(release) && bound.accepts(release.version);
+    };
+    const auto is_later = [&](const Release& release) {
+      return wish.accepts(release) && !bound.accepts(release.version);
+    };
+    const std::vector<Release>& all = releases_of(wish.framework);
+    if (end.known() && std::ranges::any_of(all, fits) && std::ranges::any_of(all, is_later))
+      wish.version.bounds.push_back(bound);
+  };
+  if (!wish.date.empty()) {
+    const Version oldest = releases_of(wish.framework).front().version.release();
+    const Version after = first_series_after(wish.framework, wish.date);
+    if (after.known())
+      limit_to(std::max(after, Version{{oldest.major_part(), oldest.minor_part() + 1}}));
+  }
+  // Python 3.7 is older than TensorFlow 2.
+  const bool has_old_pin = std::ranges::any_of(wish.packages, [](const Requirement& one) {
+    return has_wheel(one, {{3, 6}}) && !has_wheel(one, {{3, 7}});
+  });
+  if ((has_old_pin || (code && code->is_for_tensorflow_1)) &&
+      wish.framework == FrameworkName::kTensorFlow)
+    limit_to({{2}});
+  if (code && code->is_for_python_2 && wish.python.bounds.empty())
+    wish.python = requirement("python==2.7");
+}
+
+void add_package(const Requirement& wanted, const std::string& line, Wish& wish) {
+  if (must_fit(wanted.name, wish.framework) && !is_pure_torchtext(wanted)) {
+    wish.packages.push_back(wanted);
+  } else {
+    wish.others.push_back(line);
+  }
+}
+
+void add_packages(const Project& project, const Version& python, Wish& wish,
+                  std::vector<std::string>& left_out) {
+  std::set<std::string> seen;
+  for (const Listed& one : project.list.requirements) {
+    std::optional<Requirement> wanted = joined(project.list, one.name, python);
+    if (!wanted || !one.applies(python) || one.kind == Kind::kConstraint ||
+        is_planned(one.name, wish.framework))
+      continue;
+    // Without a known Python, pip chooses among the lines with markers.
+    if (!one.marker.empty() && !python.known()) {
+      wish.others.push_back(one.line);
+      seen.insert(one.name);
+      continue;
+    }
+    // conda's lists are full of system libraries, whose names are anybody's on PyPI.
+    if (one.kind == Kind::kConda && !must_fit(one.name, wish.framework))
+      wanted->name = pypi_name_of(one.name);
+    if (wanted->name.empty()) {
+      left_out.push_back(one.name);
+    } else if (seen.insert(wanted->name).second) {
+      add_package(*wanted, has_any(one.line, {"["}) ? one.line : wanted->text(), wish);
     }
   }
+  for (const auto& [text, place] : project.list.unread) {
+    const std::string link = trimmed(text.starts_with("-e") ? text.substr(2) : text);
+    if (has_any(link, {"git+", "https://"})) {
+      wish.others.push_back(link);
+    } else if (const auto local = Requirement::parse(link.substr(0, link.find('@')));
+               local && has_any(link, {"file:"}) && !pypi_name_of(local->name).empty()) {
+      // `pip freeze` writes such a line for each package that conda has installed.
+      if (seen.insert(local->name).second) add_package(*local, local->name, wish);
+    } else if (link != "." && !letters_and_digits(link).empty()) {
+      left_out.push_back(text);
+    }
+  }
+  if (!project.code) return;
+  for (const std::string& module : project.code->modules) {
+    const std::string name = package_with(module);
+    const bool has_other_build =
+        module == "cv2" &&
+        std::ranges::any_of(seen, [](const std::string& one) { return one.starts_with("opencv"); });
+    if (!name.empty() && !has_other_build && !is_planned(name, wish.framework) &&
+        seen.insert(name).second)
+      add_package(requirement(name), name, wish);
+  }
+  // SciPy's functions for images exist only if Pillow does.
+  const auto uses_images = [](const auto& one) {
+    return matches_any("*scipy.misc* *scipy*import*misc", one.first);
+  };
+  if (std::ranges::any_of(project.code->imports, uses_images) && !seen.contains("pillow"))
+    wish.others.emplace_back("pillow");
+}
+
+}  // namespace
+
+Wishes wishes_of(const Project& given, const std::string& as_of) {
+  Project project = given;
+  for (Listed& one : project.list.requirements) {
+    if (one.name == "keras-gpu") one.name = "keras";
+    if (one.name == "sklearn") one = {requirement("scikit-learn"), "scikit-learn"};
+  }
+  refuse_unread_entries(project.list);
+  Requirement python = joined(project.list, "python", {}).value_or(Requirement{"python", {}, ""});
+  const Version exact_python = exact_python_of(project.list, python);
+  Wishes wishes{frameworks_of(project, exact_python), {}};
   if (wishes.frameworks.empty())
     throw std::runtime_error(
-        fmt::format("'{}' names none of TensorFlow, PyTorch and JAX. Give --want a requirement "
-                    "such as tensorflow==1.14, or a file that has one",
-                    source));
-
-  std::vector<std::string> seen;
-  for (const Requirement& one : list.requirements) {
-    const std::optional<Requirement> wanted = joined(list, one.name, exact_python);
-    if (!wanted || is_planned(one.name) || std::ranges::count(seen, one.name) != 0) continue;
-    seen.push_back(one.name);
-    bool is_known = false;
-    for (Wish& wish : wishes.frameworks) {
-      if (!must_fit(one.name, wish.framework) || is_pure_torchtext(*wanted)) continue;
-      wish.packages.push_back(*wanted);
-      is_known = true;
-    }
-    if (!is_known) wishes.ignored.push_back(one.name);
+        fmt::format("'{}' names none of TensorFlow, PyTorch and JAX. Give a requirement such as "
+                    "tensorflow==1.14, or a file or a repository that has one",
+                    project.source));
+  for (Wish& wish : wishes.frameworks) {
+    wish.python = python;
+    wish.date = as_of.empty() && project.code ? project.code->date : as_of;
+    wishes.left_out.clear();
+    add_packages(project, exact_python, wish, wishes.left_out);
+    limit_by_code(project.code ? &*project.code : nullptr, wish);
   }
   return wishes;
 }

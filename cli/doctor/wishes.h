@@ -1,20 +1,21 @@
-// Picks from a list of packages what a plan for a new environment must consider.
+// Picks from a project what a plan for a new environment must consider.
 #pragma once
 
 #include <string>
 #include <vector>
 
+#include "cli/doctor/project.h"
 #include "forensics/plan/plan.h"
 
 namespace tfguard {
 
 struct Wishes {
-  std::vector<Wish> frameworks;      // Never empty.
-  std::vector<std::string> ignored;  // The packages that tfguard knows nothing about.
+  std::vector<Wish> frameworks;       // Never empty.
+  std::vector<std::string> left_out;  // The entries that no plan installs.
 };
 
-// See read_package_list for `source`. If it names no framework, or its entry for a package that
-// matters is not understood, throws a std::runtime_error that names the cause.
-Wishes read_wishes(const std::string& source);
+// `as_of` outranks the date of the code. If the project names no framework, or its entry for a
+// package that matters is not understood, throws a std::runtime_error that names the cause.
+Wishes wishes_of(const Project& project, const std::string& as_of = "");
 
 }  // namespace tfguard

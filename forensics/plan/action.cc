@@ -216,6 +216,9 @@ void take_effect(const PipInstall& install, Facts& facts) {
   }
 }
 
+void take_effect(const InstallJobPackages& /*install*/, Facts& /*facts*/) {}
+void take_effect(const CarryPackagesOver& /*carry*/, Facts& /*facts*/) {}
+
 void take_effect(const PipUninstall& uninstall, Facts& facts) {
   if (!facts.packages) return;
   std::erase_if(facts.packages->installed, [&](const Package& package) {
@@ -334,8 +337,17 @@ void apply(const Action& action, Facts& facts) {
   std::visit([&](const auto& one) { take_effect(one, facts); }, action);
 }
 
+bool Remedy::creates_environment() const {
+  return std::ranges::any_of(actions, [](const Action& action) {
+    const auto* install = std::get_if<CondaInstall>(&action);
+    return install && install->goal == CondaInstall::Goal::kEnvironment;
+  });
+}
+
 FixKind fix_kind(const Action& action) {
   return std::visit(Overloaded{[](const PipInstall&) { return FixKind::kInstall; },
+                               [](const InstallJobPackages&) { return FixKind::kInstall; },
+                               [](const CarryPackagesOver&) { return FixKind::kInstall; },
                                [](const PipUninstall&) { return FixKind::kInstall; },
                                [](const CondaInstall&) { return FixKind::kInstall; },
                                [](const EnterContainer&) { return FixKind::kInstall; },

@@ -65,6 +65,20 @@ struct PipInstall {
   std::string rival = {};               // A package that loses a shared file.
 };
 
+// Adds the job's other packages to a new environment. The rules know nothing about those.
+struct InstallJobPackages {
+  PythonEnvironment environment;
+  std::vector<std::string> requests;  // As the user's list has them.
+  std::string as_of = {};             // If set, no release may be newer than this day.
+};
+
+// Installs what another environment has, in the same versions.
+struct CarryPackagesOver {
+  PythonEnvironment from;
+  PythonEnvironment to;
+  std::vector<std::string> except;
+};
+
 struct PipUninstall {
   PythonEnvironment environment;
   std::vector<std::string> packages;
@@ -161,9 +175,10 @@ struct FollowCure {
   const Cause* cause;
 };
 
-using Action = std::variant<SetVariables, SearchFirst, Preload, AddToPath, PreferOwnPackages,
-                            PointXlaAt, PipInstall, PipUninstall, CondaInstall, EnterContainer,
-                            Administer, EditCode, Investigate, FollowCure>;
+using Action =
+    std::variant<SetVariables, SearchFirst, Preload, AddToPath, PreferOwnPackages, PointXlaAt,
+                 PipInstall, InstallJobPackages, CarryPackagesOver, PipUninstall, CondaInstall,
+                 EnterContainer, Administer, EditCode, Investigate, FollowCure>;
 
 // Ordered from the smallest change to the largest.
 enum class FixKind { kEnvironment, kCode, kInstall, kAdmin, kExperiment };
@@ -181,6 +196,7 @@ struct Remedy {
   bool is_last_resort = false;  // Another build of the framework is a smaller change than this.
 
   FixKind kind() const;
+  bool creates_environment() const;
 };
 
 using Remedies = std::vector<Remedy>;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "forensics/knowledge/dates.h"
 #include "forensics/plan/builds.h"
 
 namespace tfguard {
@@ -94,11 +95,12 @@ std::vector<Candidate> nearest_first(const Facts& setup, const PackageVersion& n
     Drawbacks drawbacks{
         .is_unwanted = wish && !is_wanted,
         .changes_major_version = to.major_part() != from.major_part(),
-        .changes_maker = is_from_nvidia != release.is_nvidias() && (is_from_nvidia || is_wanted),
+        .changes_maker = is_from_nvidia != release.is_nvidias() &&
+                         (is_from_nvidia || is_wanted || to.truncated(2) == from.truncated(2)),
         .broken_limits = may_be_any ? count_conflicts(release, asked.packages) : 0,
         .changes_keras = !may_be_any && brings_keras_3(release.framework, to) &&
                          !brings_keras_3(release.framework, from),
-        .is_older = !may_be_any && to < from.truncated(2),
+        .is_older = !may_be_any && to < (release.is_nvidias() ? from : from.truncated(2)),
         .changes_python =
             python_now.known() ? python != python_now : !asked.python.accepts(python.text())};
     if (release.supply != Supply::kContainer)
@@ -147,8 +149,8 @@ class Chooser {
     RuledOut verdict{&release, kNoLibraries};
     bool fits = false;
     for (const LibrarySet& set : libraries_for(release, setup_.process.glibc)) {
-      const Build build{&release, set, candidate.python,
-                        wish ? kept_packages(*wish, release) : installed_companions()};
+      const Build build = wish ? build_for(*wish, release, set, candidate.python)
+                               : Build{&release, set, candidate.python, installed_companions()};
       for (const Remedy& remedy : ways_to_install(build, candidate.drawbacks.is_image)) {
         if (!try_install(build, remedy, verdict)) continue;
         fits = true;
@@ -163,15 +165,20 @@ class Chooser {
   bool is_flawless = false;
 
  private:
-  static std::vector<Requirement> kept_packages(const Wish& wish, const Release& release) {
-    std::vector<Requirement> packages;
+  Build build_for(const Wish& wish, const Release& release, const LibrarySet& libraries,
+                  const Version& python) const {
+    Build build{&release, libraries, python, {}, wish.others, wish.date};
     for (const Requirement& one : wish.packages) {
+      if (one.name == "keras" && !keeps_limits(wish, release) &&
+          release.version.release().major_part() != 1)
+        continue;
       // A label such as +cu110 exists only on the index of a build with that label.
-      if (keeps_limits(wish, release) || is_companion(one.name, release.framework) ||
-          (one.name == "keras" && release.version.release().major_part() == 1))
-        packages.push_back(one.without_labels());
+      build.packages.push_back(has_wheel(one, python) ? one.without_labels()
+                                                      : Requirement{one.name, {}, ""});
     }
-    return packages;
+    if (build.as_of.empty()) build.as_of = date_of(wish.framework, search_.near.release());
+    if (!build.as_of.empty()) build.as_of = std::max(build.as_of, first_wheels_for(python));
+    return build;
   }
 
   std::vector<Requirement> installed_companions() const {

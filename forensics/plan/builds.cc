@@ -30,6 +30,42 @@ bool can_replace(const Framework& framework, const Package* installed, const Bui
          release.version.release().major_part() == now.version.release().major_part();
 }
 
+bool is_dated(const Action& action) {
+  const auto* install = std::get_if<InstallJobPackages>(&action);
+  return install && !install->as_of.empty();
+}
+
+// No framework's pin on SciPy is its own need, so the job decides which release it gets.
+std::vector<Action> install_job(const Facts& facts, const Build& build,
+                                const PythonEnvironment& environment,
+                                std::vector<Requirement>& limits) {
+  const auto scipy = std::ranges::find(limits, "scipy", &Requirement::name);
+  if (facts.framework) {
+    if (scipy != limits.end() && scipy->bounds.size() == 1 && facts.framework->is_tensorflow())
+      limits.erase(scipy);
+    CarryPackagesOver carry{facts.framework->environment, environment, {}};
+    for (const Requirement& limit : limits) carry.except.push_back(limit.name);
+    return {carry};
+  }
+  // uv does not install for Python 2.
+  InstallJobPackages dated{environment, {}, build.python.at_least(3, 6) ? build.as_of : ""};
+  InstallJobPackages pinned{environment, {}};
+  const auto wanted = std::ranges::find(build.packages, "scipy", &Requirement::name);
+  if (scipy != limits.end() && wanted != build.packages.end() && wanted->bounds.empty()) {
+    dated.requests.push_back(scipy->text());
+    limits.erase(scipy);
+  }
+  for (const std::string& line : build.others) {
+    const std::optional<Requirement> one = Requirement::parse(line);
+    (one && one->bounds.empty() ? dated : pinned).requests.push_back(line);
+  }
+  std::vector<Action> actions;
+  for (const InstallJobPackages& install : {pinned, dated}) {
+    if (!install.requests.empty()) actions.emplace_back(install);
+  }
+  return actions;
+}
+
 }  // namespace
 
 bool Wish::accepts(const Release& release) const {
@@ -118,12 +154,17 @@ Remedy install_in_new_environment(const Facts& facts, const Build& build) {
   std::vector<Requirement> limits = limits_for(build);
   if (needs_xla_tools) limits.push_back(xla_tools_for(release.cuda));
 
-  Remedy remedy{{CondaInstall{CondaInstall::Goal::kEnvironment,
-                              prefix,
-                              {"python=" + python, "pip"},
+  const std::vector<Action> for_job = install_job(facts, build, environment, limits);
+  std::vector<std::string> tools = {"python=" + python, "pip"};
+  if (std::ranges::any_of(for_job, is_dated)) tools.emplace_back("uv");
+  Remedy remedy{{CondaInstall{CondaInstall::Goal::kEnvironment, prefix, tools,
                               needs_toolkit ? std::optional(build.libraries) : std::nullopt,
                               !needs_toolkit || build.libraries.is_in_conda_forge()},
-                 pip_install(build, environment, limits), AddToPath{prefix + "/bin"}}};
+                 pip_install(build, environment, limits)}};
+  // What is carried over comes first, so that the framework can replace what it must.
+  remedy.actions.insert(remedy.actions.end() - (facts.framework ? 1 : 0), for_job.begin(),
+                        for_job.end());
+  remedy.actions.emplace_back(AddToPath{prefix + "/bin"});
   if (needs_toolkit) remedy.actions.emplace_back(search_first(facts, prefix + "/lib"));
   if (needs_xla_tools)
     remedy.actions.emplace_back(PointXlaAt{environment.site_packages() + "/nvidia/cuda_nvcc", ""});

@@ -11,7 +11,9 @@ struct Wish {
   FrameworkName framework;
   Requirement version = {};
   Requirement python = {};
-  std::vector<Requirement> packages = {};
+  std::vector<Requirement> packages = {};  // Those whose versions must fit the framework.
+  std::vector<std::string> others = {};    // The job's other packages, as its list has them.
+  std::string date = {};                   // Of the job's code, if known.
 
   // PyPI's build stands for any label such as +cu118.
   bool accepts(const Release& release) const;
@@ -23,6 +25,8 @@ struct Build {
   Version python;
   // The user's own requirements on other packages. Those that do not fit the release are left out.
   std::vector<Requirement> packages = {};
+  std::vector<std::string> others = {};
+  std::string as_of = {};  // The day whose releases the job gets, where it names no version.
 };
 
 // Returns one request for each package that the release's pins or the user limit.

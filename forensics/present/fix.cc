@@ -51,11 +51,6 @@ std::string or_import_first(const Facts& facts, const std::string& rival) {
              : fmt::format("Or import {} before the package that contains {}.", facts.who(), rival);
 }
 
-std::string title_of(const Release& release) {
-  return fmt::format("{}{} {} for CUDA {}", release.is_nvidias() ? "NVIDIA's own build of " : "",
-                     row_of(release.framework).title, release.version.text(), release.cuda.text());
-}
-
 // Outside an environment, another Python may come first on PATH.
 std::string python_of(const Facts& facts, const PythonEnvironment& environment) {
   if (!environment.prefix.empty()) return shell_quoted(environment.prefix + "/bin/python");
@@ -168,10 +163,8 @@ Fix command_for(const Facts& facts, const PointXlaAt& action) {
 std::string note_on_build(const PipInstall& install) {
   const Release& release = *install.release;
   if (is_new(install.environment.prefix))
-    return fmt::format(
-        "This installs {} in a new environment, with Python {}. Install the job's other packages "
-        "there too.",
-        title_of(release), install.environment.python.text());
+    return fmt::format("This installs {} in a new environment, with Python {}.", title_of(release),
+                       install.environment.python.text());
   std::vector<std::string> companions;
   for (const Requirement& request : install.requests) {
     if (is_companion(request.name, release.framework)) companions.push_back(request.name);
@@ -230,6 +223,35 @@ Fix command_for(const Facts& facts, const PipInstall& install) {
     fix.unverified = fmt::format("whether {} has a build for this {}",
                                  install.requests.front().name, facts.who());
   return fix;
+}
+
+Fix command_for(const Facts& facts, const InstallJobPackages& install) {
+  const std::string& prefix = install.environment.prefix;
+  if (install.as_of.empty())
+    return {pip_of(facts, install.environment) + " install --prefer-binary" +
+            as_arguments(install.requests)};
+  return {fmt::format("{} pip install --python {} --no-build-isolation --exclude-newer {}{}",
+                      shell_path(prefix + "/bin/uv"), shell_path(prefix), install.as_of,
+                      as_arguments(install.requests)),
+          "This installs the job's other packages as they were on that day."};
+}
+
+// With one pip for each package, a version that cannot be had stops no other.
+Fix command_for(const Facts& facts, const CarryPackagesOver& carry) {
+  std::vector<std::string> except = {"tensorflow(-gpu|-cpu|-estimator)?",
+                                     "tensorboard",
+                                     "torch",
+                                     "jax(lib|.cuda.*)?",
+                                     "nvidia.*",
+                                     "pip",
+                                     "setuptools"};
+  except.insert(except.end(), carry.except.begin(), carry.except.end());
+  return {fmt::format("{} list --format=freeze | grep -viE {} | {{ xargs -rn1 {} "
+                      "install --no-deps --prefer-binary || true; }}",
+                      pip_of(facts, carry.from),
+                      shell_quoted(fmt::format("^({})==", fmt::join(except, "|"))),
+                      pip_of(facts, carry.to)),
+          "This carries the job's other packages over."};
 }
 
 Fix command_for(const Facts& facts, const PipUninstall& uninstall) {
@@ -321,6 +343,11 @@ Fix command_for(const Facts& facts, const Administer& action) {
 }
 
 }  // namespace
+
+std::string title_of(const Release& release) {
+  return fmt::format("{}{} {} for CUDA {}", release.is_nvidias() ? "NVIDIA's own build of " : "",
+                     row_of(release.framework).title, release.version.text(), release.cuda.text());
+}
 
 std::string driver_wanted_for(const Version& cuda) {
   const std::optional<int> series = cuda.known() ? first_driver_for(cuda) : std::nullopt;

@@ -20,6 +20,8 @@ struct Fix {
 
 Fix fix_for(const Facts& facts, const Remedy& remedy);
 
+std::string title_of(const Release& release);
+
 // Returns text such as "version 525 or later", for a driver that supports all of that CUDA.
 std::string driver_wanted_for(const Version& cuda);
 

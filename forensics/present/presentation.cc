@@ -200,6 +200,8 @@ PrintedPlan present(const Facts& facts, const Plan& plan) {
     for (const Fix& step : fix.as_steps()) {
       if (number_of(printed, step) == 0) printed.steps.push_back(step);
     }
+    if (plan.build && remedy.creates_environment())
+      printed.new_build = title_of(*plan.build->release);
     if (!fix.unverified.empty()) remarks.warn("not verified", fix.unverified);
   }
   for (const Remedy& other : plan.alternatives)
@@ -245,6 +247,8 @@ Lines plan_lines(const PrintedPlan& plan) {
     if (const std::string note = note_of(step); !note.empty())
       lines.emplace_back(note, Line::Style::kPlain, "   ");
   }
+  if (!plan.new_build.empty())
+    lines.emplace_back("tfguard fix builds this environment for you, and tests it.");
   for (const Fix& other : plan.alternatives) {
     lines.emplace_back(other.text, Line::Style::kCommand, "or: ");
     lines.emplace_back(note_of(other), Line::Style::kPlain, "    ");

@@ -12,6 +12,7 @@ struct PrintedPlan {
   bool is_verified = false;
   std::vector<Detail> remarks;   // What was ruled out, what remains, and what is not verified.
   std::vector<Detail> warnings;  // Those of the remarks that a user must not miss.
+  std::string new_build = {};    // Set if the steps make a new environment, which then has this.
 };
 
 // The few lines with which a broken job's log ends, and its report and its page begin.

@@ -82,14 +82,32 @@ std::string effects_of(const Findings& findings, const Finding& cause) {
   return fmt::format("{}", fmt::join(effects, ", "));
 }
 
+// One command stands for all the steps that make a new environment and enter it.
+std::vector<Fix> short_steps(const PrintedPlan& plan) {
+  if (plan.new_build.empty()) return plan.steps;
+  std::vector<Fix> steps;
+  bool has_command = false;
+  for (const Fix& step : plan.steps) {
+    if (step.kind != FixKind::kInstall && step.kind != FixKind::kEnvironment) {
+      steps.push_back(step);
+    } else if (!std::exchange(has_command, true)) {
+      steps.push_back(
+          {"tfguard fix", "This builds " + plan.new_build +
+                              " and the job's packages in a new folder, and tests them."});
+    }
+  }
+  return steps;
+}
+
 void add_steps(const PrintedPlan& plan, const Finding& main, std::vector<Detail>& details) {
   // The user's own steps stay together, so that they can be pasted at once.
   std::string notes;
-  for (const Fix& step : plan.steps) {
+  const std::vector<Fix> steps = short_steps(plan);
+  for (const Fix& step : steps) {
     const char* const label = step.kind == FixKind::kExperiment ? "next" : "fix";
-    details.push_back({&step == plan.steps.data() ? label : "", step.text, true});
+    details.push_back({&step == steps.data() ? label : "", step.text, true});
     notes = trimmed(fmt::format("{} {}", notes, note_of(step)));
-    if (!notes.empty() && (step.kind == FixKind::kAdmin || &step == &plan.steps.back()))
+    if (!notes.empty() && (step.kind == FixKind::kAdmin || &step == &steps.back()))
       details.push_back({"", std::exchange(notes, {})});
   }
   if (!main.next.empty()) details.push_back({plan.steps.empty() ? "next" : "or", main.next});

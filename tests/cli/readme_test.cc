@@ -35,7 +35,7 @@ TEST_F(Readme, EveryCommandRuns) {
       ++commands;
     }
   }
-  EXPECT_EQ(commands, 13);
+  EXPECT_EQ(commands, 14);
 }
 
 TEST_F(Readme, ItsOutputIsThatOfScriptsRun) {

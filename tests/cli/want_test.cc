@@ -34,7 +34,7 @@ TEST_F(Want, ARequirementGetsAWholeEnvironment) {
                           AllOf(HasSubstr("tensorflow-gpu==1.14.0"), HasSubstr("'protobuf<3.21'")),
                           StartsWith("export PATH="), StartsWith("export LD_LIBRARY_PATH=")));
   for (const char* typed : {"TensorFlow 1.14", "tensorflow-gpu=1.14", "tensorflow_gpu == 1.14.0",
-                            "tf 1.14", "tensorflow>=1.14,<1.15", "tensorflow==1.14, tqdm"})
+                            "tf 1.14", "tensorflow>=1.14,<1.15"})
     EXPECT_EQ(steps(typed), expected) << typed;
 }
 
@@ -59,7 +59,10 @@ TEST_F(Want, FilesAreReadAsPeopleSaveThem) {
       "cudatoolkit=9.0\n  - pip\n  - pip:\n    - numpy==1.16.4\n",
       "dependencies: [tensorflow 1.14.*, 'numpy==1.16.4=py36_0']\n"};
   // NOLINTEND(bugprone-suspicious-missing-comma)
-  for (const std::string& form : forms) EXPECT_EQ(steps(write("list", form)), expected) << form;
+  for (const std::string& form : forms)
+    EXPECT_EQ(steps(write("list", form)).at(1), expected.at(1)) << form;
+
+  EXPECT_THAT(steps(write("list", forms[3])), Contains(HasSubstr("git+https://example.org/a.git")));
 
   for (const char* listing :
        {"Package    Version\n---------- -------\nnumpy      1.16.4\ntensorflow 1.14.0\n",
@@ -69,14 +72,52 @@ TEST_F(Want, FilesAreReadAsPeopleSaveThem) {
         << listing;
 }
 
-TEST_F(Want, AFoldersEnvironmentFileChoosesThePythonAndUnknownPackagesAreListed) {
-  write("project/environment.yml",
-        "dependencies:\n- python=3.7.3\n- pip:\n  - -r requirements.txt\n");
+TEST_F(Want, AFoldersEnvironmentFileChoosesThePythonAndAllItsPackagesAreInstalled) {
+  write(
+      "project/environment.yml",
+      "dependencies:\n- python=3.7.3\n- libgcc-ng=7.2\n- tqdm\n- pip:\n  - -r requirements.txt\n");
   write("project/requirements.txt", "tensorflow==1.14\nkeras\nopencv-python==4.1\n");
   EXPECT_THAT(steps("project"),
-              AllOf(Contains(HasSubstr("python=3.7 ")), Contains(HasSubstr("'keras<2.4'"))));
+              AllOf(Contains(HasSubstr("python=3.7 ")), Contains(HasSubstr("'keras<2.4'")),
+                    Contains(EndsWith(" opencv-python==4.1")),
+                    Contains(EndsWith("--exclude-newer 2019-06-26 tqdm"))));
   EXPECT_THAT(Json::parse(want("project").out)["processes"][0]["skipped"],
-              ElementsAre(EndsWith(": opencv-python")));
+              ElementsAre(EndsWith(": libgcc-ng")));
+}
+
+TEST_F(Want, ARepositoryMayStateItsFrameworkAnywhere) {
+  const std::pair<const char*, const char*> files[] = {
+      {"setup.py",
+       "setup(tests_require=['tensorflow==2.1'],\n install_requires=['numpy', # ]\n"
+       "  \"tensorflow>=1.14,<1.15\"])\n"},
+      {"setup.cfg", "[options]\ninstall_requires =\n  six\n  tensorflow==1.14.0\nzip_safe = no\n"},
+      {"pyproject.toml", "[project]\ndependencies = [\n  'tensorflow==1.14.0',\n]\n"},
+      {"pyproject.toml", "[tool.poetry.dependencies]\npython = '^3.6'\ntensorflow = '~1.14'\n"},
+      {"Pipfile", "[packages]\ntensorflow = {version = '==1.14.0'}\nsix = '*'\n"},
+      {"Pipfile.lock", R"({"default": {"tensorflow": {"version": "==1.14.0"}}})"},
+      {"poetry.lock", "[[package]]\nname = 'tensorflow'\nversion = '1.14.0'\n"},
+      {"Dockerfile", "FROM tensorflow/tensorflow:1.14.0-gpu-py3\n"},
+      {"docker/Dockerfile", "FROM ubuntu\nRUN pip3 install \\\n  tensorflow-gpu==1.14.0 && true\n"},
+      {"README.md", "Tested with [TensorFlow](https://example.org) r1.14 on Ubuntu 16.04.\n"},
+      {"setup/linux.yml", "dependencies:\n  - sel(linux): tensorflow[version='>=1.14,<1.15']\n"},
+      {"requirements.txt", "pip install -U tensorflow-gpu==1.14.0\n"}};
+  for (const auto& [name, text] : files) {
+    std::filesystem::remove_all(path("project"));
+    write(std::string("project/") + name, text);
+    EXPECT_THAT(steps("project").at(1), HasSubstr("tensorflow-gpu==1.14.0")) << text;
+  }
+}
+
+TEST_F(Want, MarkersAndConstraintsMeanWhatTheyMeanToPip) {
+  write("limits.txt", "torch==2.0.1\ntensorflow<2\nflask==1.0\n");
+  const Words constrained = steps(write("a.txt", "-c limits.txt\ntensorflow\n"));
+  EXPECT_THAT(constrained,
+              AllOf(Contains(HasSubstr("==1.15.5")), Not(Contains(HasSubstr("flask")))));
+  const Words marked = steps(write(
+      "b.txt",
+      "tensorflow==2.3.0; python_version < '3.7'\ntensorflow==2.8.0; python_version >= '3.7'\n"));
+  EXPECT_THAT(marked.at(0), HasSubstr("python=3.6 "));
+  EXPECT_THAT(marked.at(1), HasSubstr("==2.3.0"));
 }
 
 TEST_F(Want, TheBuildIsTheOneThatTheJobsCodeMostLikelyFits) {
@@ -141,8 +182,12 @@ TEST_F(Want, BadInputGetsItsCause) {
   expect_refusal(write("a.txt", "-r other.txt\n"), "other.txt does not exist");
   expect_refusal(write("a.yml", "dependencies:\n  - a\n - [b\n"), "is not valid YAML");
   expect_refusal(write("a.yml", "name: empty\n"), "has no list called dependencies");
-  expect_refusal(built("tfguard"), "is not text");
-  expect_refusal(".", "has neither an environment.yml nor a requirements.txt");
+  expect_refusal(write("a.txt", std::string(9, 0)), "is not text");
+  expect_refusal(write("a.txt", "torch @ git+https://example.org/pytorch@v1.7.1\n"), "v1.7.1");
+  expect_refusal(write("a.txt", "-r https://example.org/a.txt\ntorch\n"), "not on this machine");
+  expect_refusal(write("pyproject.toml", "[project\n"), "is not valid TOML");
+  std::filesystem::resize_file(write("weights.txt", ""), uint64_t{3} << 30);
+  expect_refusal("weights.txt", "weights.txt is larger than");
 }
 
 }  // namespace

@@ -100,7 +100,8 @@ void follow(const std::string& line, FrameworkName framework, Stack& stack) {
 Stack after(const PrintedPlan& plan, FrameworkName framework, Stack stack) {
   for (const Fix& step : plan.steps) follow(step.text, framework, stack);
   for (const Fix& step : plan.steps) {
-    if (step.kind != FixKind::kInstall || !stack.release || has_any(step.text, {"docker://ubuntu"}))
+    if (step.kind != FixKind::kInstall || !stack.release ||
+        has_any(step.text, {"docker://ubuntu", "--format=freeze"}))
       continue;
     if (!has_any(step.text, {"--no-deps"})) {
       install_libraries(step.text, stack);

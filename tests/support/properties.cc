@@ -38,6 +38,10 @@ void expect_log_to_end_with_plan(const std::string& log, const Json& process) {
   if (closing_line == std::string::npos) return;
   const std::string verdict = log.substr(closing_line);
   if (!has_any(verdict, {"more: "}) || process["plan"].is_null()) return;
+  if (has_any(verdict, {" tfguard fix\n"})) {
+    EXPECT_THAT(column(process["plan"]["steps"], "text"), Contains(StartsWith("conda create")));
+    return;
+  }
   size_t at = 0;
   for (const std::string& step : column(process["plan"]["steps"], "text")) {
     at = verdict.find(" " + printable(step) + "\n", at);

@@ -76,7 +76,7 @@ TEST_F(Causes, AnOldTensorFlowOnAmpereGetsOneBuildAndNoCuda10) {
   EXPECT_TRUE(cure.is_verified);
   EXPECT_THAT(cure.cures, testing::UnorderedElementsAre(Id::kLibraryMissing, Id::kGpuUnsupported,
                                                         Id::kCpuFallback));
-  EXPECT_THAT(steps(), ElementsAre(HasSubstr("python=3.8"),
+  EXPECT_THAT(steps(), ElementsAre(HasSubstr("python=3.8"), HasSubstr("--format=freeze"),
                                    AllOf(HasSubstr("--extra-index-url"),
                                          HasSubstr("nvidia-tensorflow==1.15.5+nv22.01")),
                                    StartsWith("export PATH=")));

@@ -1,0 +1,161 @@
+#include "cli/doctor/code_scan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <deque>
+#include <span>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/doctor/tool.h"
+
+namespace tfguard {
+namespace {
+
+constexpr std::string_view kNameLetters =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.";
+
+// Returns the lines without comments and strings. A statement in brackets becomes one line.
+std::vector<std::string> statements_in(std::string_view code) {
+  std::vector<std::string> lines(1);
+  int depth = 0;
+  for (size_t at = code.starts_with("\xef\xbb\xbf") ? 3 : 0; at < code.size(); ++at) {
+    const char c = code[at];
+    if (c == '#') {
+      at = std::min(code.find('\n', at), code.size()) - 1;
+    } else if (c == '"' || c == '\'') {
+      const std::string quote(code.substr(at).starts_with(std::string(3, c)) ? 3 : 1, c);
+      for (at += quote.size(); at < code.size() && !code.substr(at).starts_with(quote); ++at) {
+        if (code[at] == '\\') ++at;
+      }
+      at += quote.size() - 1;
+      lines.back() += "''";
+    } else if (c == '\\') {
+      at = std::min(code.find('\n', at), code.size());
+    } else if (c == '\n' && depth <= 0) {
+      lines.emplace_back();
+    } else {
+      depth +=
+          static_cast<int>(has_any("([{", {{&c, 1}})) - static_cast<int>(has_any(")]}", {{&c, 1}}));
+      lines.back() += c == '\n' || c == '\r' ? ' ' : c;
+    }
+  }
+  return lines;
+}
+
+std::vector<std::string> words_in(std::string_view text) {
+  std::vector<std::string> words = split(text, " \t()");
+  std::erase(words, "");
+  return words;
+}
+
+std::vector<std::string> imports_in(const std::string& line) {
+  const std::vector<std::string> parts = split(line.substr(0, line.find(';')), ",");
+  std::vector<std::string> words = words_in(parts.empty() ? "" : parts.front());
+  const bool is_from = words.size() > 3 && words[0] == "from" && words[2] == "import";
+  if (!is_from && (words.size() < 2 || words[0] != "import")) return {};
+  const std::string start = is_from ? "from " + words[1] + " import " : "import ";
+  std::vector<std::string> statements = {start + words[is_from ? 3 : 1]};
+  for (const std::string& part : std::span(parts).subspan(1)) {
+    if (words = words_in(part); !words.empty()) statements.push_back(start + words.front());
+  }
+  // The proof runs these, so they may hold nothing but names.
+  std::erase_if(statements, [](const std::string& one) {
+    return one.find_first_not_of(std::string(kNameLetters) + " *") != std::string::npos;
+  });
+  return statements;
+}
+
+void add_tensorflow_names(const std::string& line, Code& code) {
+  for (size_t at = line.find("tf."); at != std::string::npos; at = line.find("tf.", at + 1)) {
+    if (at != 0 && kNameLetters.find(line[at - 1]) != std::string::npos) continue;
+    const size_t end = line.find_first_not_of(kNameLetters, at);
+    code.tensorflow_names.insert(line.substr(at + 3, end - std::min(end, at + 3)));
+  }
+}
+
+bool needs_python_2(const std::string& line) {
+  const std::string text = trimmed(line);
+  const std::string rest = text.starts_with("print ") ? trimmed(text.substr(6)) : "(";
+  return !(rest.starts_with('(') || rest.starts_with('=')) || line.starts_with("import cPickle");
+}
+
+std::string date_of_code(const std::string& folder) {
+  const ToolEnd end = run_tool({"git", "-C", folder, "log", "-1", "--no-show-signature",
+                                "--format=%cd", "--date=short", "--", "*.py"});
+  const std::string date = trimmed(end.output);
+  return end.is_success && matches_any("2*-*-*", date) && date.size() == 10 ? date : "";
+}
+
+}  // namespace
+
+std::string top_module_of(const std::string& statement) { return split(statement, " .").at(1); }
+
+std::vector<std::string> files_below(const std::string& folder) {
+  // A repository may hold its data too.
+  constexpr size_t kMaxEntries = 2000;
+  constexpr size_t kMaxFolders = 2000;
+  std::vector<std::string> files;
+  std::set<std::string> seen;
+  for (std::deque<std::string> queue = {""}; !queue.empty() && seen.size() < kMaxFolders;
+       queue.pop_front()) {
+    const std::string path = folder + "/" + queue.front();
+    const bool is_environment = is_present(path + "pyvenv.cfg") || is_present(path + "conda-meta");
+    if (is_environment || !real_path(path).starts_with(real_path(folder)) ||
+        !seen.insert(real_path(path)).second)
+      continue;
+    const std::vector<std::string> names = list_folder(path);
+    for (const std::string& name : names) {
+      if (name.starts_with('.') || (names.size() > kMaxEntries && !name.ends_with(".py"))) continue;
+      const std::string below = queue.front() + name;
+      is_folder(path + name) ? queue.push_back(below + "/") : files.push_back(below);
+    }
+  }
+  return files;
+}
+
+Code scan_code(const std::string& folder, const std::vector<std::string>& files) {
+  std::set<std::string> own = {"", "__future__", std::string(file_name(real_path(folder)))};
+  for (const std::string& file : files) {
+    if (!matches_any("*.py *.pyx *.so *.proto", file)) continue;
+    for (const std::string& part : split(file, "/")) own.insert(part.substr(0, part.find('.')));
+  }
+  // A folder of examples often has a framework's name.
+  for (const char* name : {"tensorflow", "keras", "torch", "jax", "numpy"}) own.erase(name);
+  Code code;
+  size_t scripts = 0;
+  for (const std::string& file : files) {
+    if (!file.ends_with(".py") || file_name(file) == "setup.py") continue;
+    const std::string text = read_file(fmt::format("{}/{}", folder, file), 1 << 20).value_or("");
+    const std::vector<std::string> lines = statements_in(text);
+    const bool is_old = std::ranges::any_of(lines, needs_python_2);
+    scripts += static_cast<size_t>(is_old || has_any(text, {"print("}));
+    if (is_old) code.python_2_files.push_back(file);
+    for (const std::string& line : lines) {
+      if (!has_any(text, {"compat.v1 as tf", "import v1 as tf"})) add_tensorflow_names(line, code);
+      for (const std::string& statement : imports_in(line)) {
+        if (own.contains(top_module_of(statement))) continue;
+        code.modules.insert(top_module_of(statement));
+        if (line.front() != ' ' && line.front() != '\t') code.imports.try_emplace(statement, file);
+      }
+    }
+  }
+  // One stray script does not decide.
+  code.is_for_python_2 = 3 * code.python_2_files.size() > scripts;
+  code.is_for_tensorflow_1 =
+      std::ranges::any_of(
+          code.tensorflow_names,
+          [](const std::string& name) {
+            return matches_any(
+                "placeholder Session InteractiveSession contrib* get_variable variable_scope "
+                "app.* flags* layers.* ConfigProto train.*Optimizer",
+                name);
+          }) ||
+      std::ranges::any_of(
+          code.imports, [](const auto& one) { return has_any(one.first, {"tensorflow.contrib"}); });
+  code.date = date_of_code(folder);
+  return code;
+}
+
+}  // namespace tfguard

@@ -1,0 +1,30 @@
+// What a repository's Python files say about their needs. None of them is run.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace tfguard {
+
+struct Code {
+  // Each statement imports one thing from outside the repository, and maps to a file that has it.
+  // Those inside a function or a `try` are left out, since the job may do without them.
+  std::map<std::string, std::string> imports;
+  std::set<std::string> modules;           // The top-level ones, of all imports from outside.
+  std::set<std::string> tensorflow_names;  // Such as contrib.layers.bias_add.
+  std::vector<std::string> python_2_files;
+  bool is_for_tensorflow_1 = false;
+  bool is_for_python_2 = false;
+  std::string date;  // Of the last commit that changed a Python file, if git knows.
+};
+
+// Returns the paths below the folder, nearest first. It leaves out environments and hidden folders.
+std::vector<std::string> files_below(const std::string& folder);
+
+Code scan_code(const std::string& folder, const std::vector<std::string>& files);
+
+std::string top_module_of(const std::string& statement);
+
+}  // namespace tfguard

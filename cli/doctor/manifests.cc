@@ -1,0 +1,186 @@
+#include "cli/doctor/manifests.h"
+
+#include <fmt/format.h>
+#include <toml++/toml.h>
+
+#include <nlohmann/json.hpp>
+#include <regex>
+#include <set>
+
+#include "base/files.h"
+#include "base/text.h"
+
+namespace tfguard {
+namespace {
+
+using Strings = std::vector<std::string>;
+
+// std::regex recurses once for each character.
+Strings short_lines(const std::string& text) {
+  constexpr size_t kLongestLine = 2000;
+  Strings lines;
+  bool goes_on = false;
+  for (const std::string& line : split(text, "\n")) {
+    std::string& whole = goes_on ? lines.back() : lines.emplace_back();
+    whole = trimmed(whole.append(" ").append(line).substr(0, kLongestLine));
+    goes_on = whole.ends_with('\\');
+    if (goes_on) whole.pop_back();
+  }
+  return lines;
+}
+
+Strings from_setup_script(const std::string& text) {
+  static const std::regex kStart(
+      R"(\b(install_requires|_?require(d\w*|ments|s))['"]?\s*[=:]\s*[\[(])", std::regex::icase);
+  static const std::regex kToken(R"re('([^']*)'|"([^"]*)"|#.*|[\])])re");
+  Strings found;
+  bool is_inside = false;
+  for (std::string line : short_lines(text)) {
+    std::smatch match;
+    if (!is_inside && !line.starts_with('#') && std::regex_search(line, match, kStart)) {
+      is_inside = true;
+      line = match.suffix();
+    }
+    for (; is_inside && std::regex_search(line, match, kToken); line = match.suffix().str()) {
+      is_inside = match.str() != "]" && match.str() != ")";
+      found.push_back(match.str(1) + match.str(2));
+    }
+  }
+  return found;
+}
+
+Strings from_setup_config(const std::string& text) {
+  Strings found;
+  bool is_inside = false;
+  for (const std::string& line : split(text, "\n")) {
+    const bool starts = line.starts_with("install_requires");
+    is_inside = starts || (is_inside && line.find_first_not_of(" \t") != 0);
+    if (is_inside) found.push_back(starts ? line.substr(line.find('=') + 1) : line);
+  }
+  return found;
+}
+
+// In Poetry, ^1.14 allows all of 1 from there on, and ~1.14 all of 1.14.
+std::string in_pips_form(const std::string& name, const std::string& limit) {
+  const Version version = Version::parse(limit.substr(std::min<size_t>(1, limit.size())));
+  const int major = version.major_part();
+  if (limit.starts_with('^') && major != 0)
+    return fmt::format("{}>={},<{}", name, version.text(), major + 1);
+  if (limit.starts_with('^') || (limit.starts_with('~') && version.known()))
+    return fmt::format("{}>={},<{}.{}", name, version.text(), major, version.minor_part() + 1);
+  return limit == "*" ? name : name + (Version::parse(limit).known() ? "==" : "") + limit;
+}
+
+void add_table(const toml::table* table, Strings& found) {
+  if (!table) return;
+  for (const auto& [name, node] : *table) {
+    const toml::node_view<const toml::node> value(node);
+    const auto limit = value.is_array()   ? value[0]["version"]
+                       : value.is_table() ? value["version"]
+                                          : value;
+    if (!value["optional"].value_or(false))
+      found.push_back(
+          in_pips_form(std::string(name.str()), limit.value_or(std::string("@ a link"))));
+  }
+}
+
+Strings from_toml(const std::string& text, const std::string& path) try {
+  const toml::table root = toml::parse(text);
+  Strings found;
+  if (const auto python = root["project"]["requires-python"].value<std::string>())
+    found.push_back("python" + *python);
+  if (const toml::array* list = root["project"]["dependencies"].as_array()) {
+    for (const toml::node& entry : *list) found.push_back(entry.value_or(std::string()));
+  }
+  add_table(root["tool"]["poetry"]["dependencies"].as_table(), found);
+  add_table(root["packages"].as_table(), found);
+  if (const toml::array* locked = root["package"].as_array()) {
+    for (const toml::node& node : *locked) {
+      const toml::node_view<const toml::node> one(node);
+      if (!one["source"]["editable"] && !one["source"]["virtual"] && one["category"] != "dev")
+        found.push_back(
+            fmt::format("{}=={}", one["name"].value_or(""), one["version"].value_or("")));
+    }
+  }
+  return found;
+} catch (const toml::parse_error& error) {
+  throw std::runtime_error(fmt::format("line {} of {} is not valid TOML: {}",
+                                       error.source().begin.line, path, error.description()));
+}
+
+Strings from_pipenv_lock(const std::string& text, const std::string& path) try {
+  Strings found;
+  const nlohmann::json packages = nlohmann::json::parse(text).at("default");
+  for (const auto& [name, entry] : packages.items())
+    found.push_back(name + entry.value("version", " @ a link"));
+  return found;
+} catch (const nlohmann::json::exception&) {
+  throw std::runtime_error(path + " is not a lock file of Pipenv");
+}
+
+// The lists that such a command names have other paths there.
+void add_commands(const std::string& line, Strings& found) {
+  static const std::regex kInstall(R"((?:pip[\d.]*|conda) (?:--\S+ )*install ([^&;|`]*))");
+  static const std::regex kList(R"((-r|--requirement|--file) *\S+)");
+  for (std::sregex_iterator one(line.begin(), line.end(), kInstall), end; one != end; ++one)
+    found.push_back("pip install " + std::regex_replace(one->str(1), kList, ""));
+}
+
+Strings from_dockerfile(const std::string& text) {
+  static const std::regex kImage(R"(FROM +(?:\S+/)?(tensorflow|pytorch):(\d\.\d+(?:\.\d+)?)\b.*)",
+                                 std::regex::icase);
+  Strings found;
+  for (const std::string& line : short_lines(text)) {
+    if (std::smatch match; std::regex_match(line, match, kImage))
+      found.push_back(match.str(1) + "==" + match.str(2) + ".*");
+    if (matches_any("FROM*nvcr.io*-tf1-*", line)) found.emplace_back("tensorflow==1.15.*");
+    if (!line.starts_with('#')) add_commands(line, found);
+  }
+  return found;
+}
+
+// Prose names many packages that the job does not need, so only those with a version count.
+Strings from_readme(const std::string& text) {
+  static const std::regex kPin(
+      R"(\b[A-Za-z][\w-]*[=>]=\d+\.[\d.]*\d|\b[A-Za-z][\w-]*[=>]=\d+\.\d)");
+  static const std::regex kProse(
+      R"(\b(tensorflow|pytorch|keras)(?:[-_]gpu)?[\]*`]*(?:\(http[^)]*\))?[ :(]*(?:version *)?(>=|==)? *[vr]?([012]\.\d+(?:\.\d+)?)(\+|\)? (?:or|and) (?:later|higher|newer|above))?)",
+      std::regex::icase);
+  Strings found;
+  std::set<std::string> names;
+  const auto add = [&](const std::string& line) {
+    const std::optional<Requirement> one = Requirement::parse(line);
+    if (one && one->name != "python" && names.insert(one->name).second) found.push_back(line);
+  };
+  const Strings lines = short_lines(text);
+  for (const std::string& line : lines) {
+    for (std::sregex_iterator one(line.begin(), line.end(), kPin), end; one != end; ++one)
+      add(one->str());
+  }
+  for (const std::string& line : lines) {
+    for (std::sregex_iterator one(line.begin(), line.end(), kProse), end; one != end; ++one) {
+      const bool is_minimum = one->str(2) == ">=" || (*one)[4].matched;
+      add(one->str(1) + (is_minimum ? ">=" + one->str(3) : "==" + one->str(3) + ".*"));
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+PackageList read_any_list(const std::string& path) {
+  const std::string name = lower_case(std::string(file_name(path)));
+  const auto is = [&](std::string_view patterns) { return matches_any(patterns, name); };
+  if (!is("*.py setup.cfg pipfile* *.toml poetry.lock uv.lock *dockerfile* readme*"))
+    return read_list_file(path);
+  const std::string text = text_of_file(path);
+  return read_lines(is("*.py")           ? from_setup_script(text)
+                    : is("setup.cfg")    ? from_setup_config(text)
+                    : is("pipfile.lock") ? from_pipenv_lock(text, path)
+                    : is("*dockerfile*") ? from_dockerfile(text)
+                    : is("readme*")      ? from_readme(text)
+                                         : from_toml(text, path),
+                    path);
+}
+
+}  // namespace tfguard

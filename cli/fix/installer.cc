@@ -1,0 +1,181 @@
+#include "cli/fix/installer.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/text.h"
+#include "base/variables.h"
+#include "forensics/knowledge/dates.h"
+#include "forensics/knowledge/modules.h"
+#include "forensics/knowledge/pins.h"
+
+namespace tfguard {
+namespace {
+
+using Strings = std::vector<std::string>;
+
+Strings joined(Strings a, const Strings& b) {
+  a.insert(a.end(), b.begin(), b.end());
+  return a;
+}
+
+// Precautions are for the framework's own dependencies, and must not move a pin of the job's.
+std::string constraints_for(const Build& build, bool has_precautions) {
+  const Release& release = *build.release;
+  std::string text;
+  for (const Pin& pin : pins_for(release.framework, release.version)) {
+    if (pin.breaks != Breaks::kNothing || has_precautions) text += pin.limit.text() + "\n";
+  }
+  for (const Requirement& one : build.packages) {
+    if (const auto fitting = companion_for(one.name, release.version))
+      text += fitting->text() + "\n";
+  }
+  return text;
+}
+
+bool is_network_failure(const ToolEnd& end) {
+  return has_any(end.output, {"error sending request", "dns error", "No space left",
+                              "Disk quota exceeded", "NewConnectionError"});
+}
+
+}  // namespace
+
+void Installer::install_python(const std::string& conda) {
+  const bool needs_uv = recipe_.build.python.at_least(3, 6);
+  uv_ = needs_uv ? find_program(current_environment(), "uv") : "";
+  Strings packages = joined(recipe_.conda, {"setuptools", "wheel"});
+  if (needs_uv && uv_.empty()) {
+    packages.emplace_back("uv");
+    uv_ = shop_.prefix() + "/bin/uv";
+  }
+  const std::string stamp =
+      fmt::format("{}\n{}\n{}\n{}\n", fmt::join(packages, " "), fmt::join(recipe_.framework, " "),
+                  fmt::join(recipe_.packages, " "), recipe_.build.as_of);
+  std::filesystem::remove(
+      PythonEnvironment{shop_.prefix(), true, recipe_.build.python}.site_packages() +
+      "/tfguard_job.pth");
+  if (read_file(shop_.prefix() + "/recipe") == stamp) return;
+  shop_.begin(fmt::format("installing {} from conda-forge", fmt::join(recipe_.conda, " ")));
+  std::filesystem::remove_all(shop_.prefix());
+  shop_.must_run(joined(
+      {conda, "create", "--yes", "--override-channels", "-c", "conda-forge", "-p", shop_.prefix()},
+      packages));
+  shop_.write("env/recipe", stamp);
+}
+
+ToolEnd Installer::install(const Strings& arguments, const std::string& as_of) const {
+  Strings command = {shop_.python(), "-m", "pip", "install", "--prefer-binary"};
+  // A date would hide the build tools too, so those of the environment are used.
+  if (!uv_.empty())
+    command = {uv_, "pip", "install", "--python", shop_.python(), "--no-build-isolation"};
+  if (!uv_.empty() && !as_of.empty()) command = joined(command, {"--exclude-newer", as_of});
+  command = joined(command, {"--only-binary", std::string(kCompiledPackages), "-c",
+                             shop_.folder() + "/constraints.txt"});
+  // pip of that time refuses to hear of a package twice, and does not resolve anyway.
+  ToolEnd end = shop_.run(joined(joined(command, uv_.empty() ? Strings() : kept_), arguments));
+  if (!end.is_success && is_network_failure(end)) throw StepFailure(reason_in(end.output));
+  return end;
+}
+
+// A pin can be younger than the code's date, and a package can lack a wheel on that day.
+ToolEnd Installer::install_near(const Strings& arguments) const {
+  const std::string& date = recipe_.build.as_of;
+  for (int years = 0; !uv_.empty() && !date.empty() && years < 4; ++years) {
+    if (ToolEnd end = install(arguments, years_after(date, years)); end.is_success) return end;
+  }
+  return install(arguments, "");
+}
+
+void Installer::install_framework() {
+  shop_.begin("installing " + recipe_.title);
+  shop_.write("constraints.txt", constraints_for(recipe_.build, true));
+  const Release& release = *recipe_.build.release;
+  if (!recipe_.index.empty()) {
+    // Other indexes give no dates.
+    shop_.must_run(joined(joined({shop_.python(), "-m", "pip", "install", "--prefer-binary", "-c",
+                                  shop_.folder() + "/constraints.txt"},
+                                 recipe_.index),
+                          recipe_.framework));
+  } else {
+    // A late patch is younger than its series.
+    const std::string series = date_of(release.framework, release.version.release());
+    const std::string date = series.empty() ? "" : std::max(series, recipe_.build.as_of);
+    ToolEnd end;
+    for (int years = 0; !uv_.empty() && !date.empty() && years < 3 && !end.is_success; ++years)
+      end = install(recipe_.framework, years_after(date, years));
+    if (!end.is_success) end = install(recipe_.framework, "");
+    if (!end.is_success) throw StepFailure(reason_in(end.output));
+  }
+  kept_ = recipe_.framework;
+  shop_.write("constraints.txt", constraints_for(recipe_.build, false));
+}
+
+void Installer::install_packages() {
+  if (recipe_.packages.empty()) return;
+  shop_.begin(fmt::format("installing the job's {}", counted(recipe_.packages.size(), "package")));
+  if (install(recipe_.packages, recipe_.build.as_of).is_success) {
+    kept_ = joined(kept_, recipe_.packages);
+    return;
+  }
+  for (const std::string& line : recipe_.packages) install_or_move(line);
+}
+
+void Installer::install_or_move(const std::string& line) {
+  const ToolEnd as_written = install_near({line});
+  if (as_written.is_success) return kept_.push_back(line);
+  Move move{line, "", reason_in(as_written.output)};
+  const std::optional<Requirement> wanted = Requirement::parse(line);
+  if (wanted && !wanted->bounds.empty() && !has_any(line, {"://"})) {
+    const std::string& name = wanted->name;
+    const Requirement::Bound& bound = wanted->bounds.front();
+    Strings upwards = {name + ">=" + bound.version.release().text()};
+    if (!uv_.empty()) upwards = joined(upwards, {"--resolution", "lowest-direct"});
+    const bool is_upper =
+        bound.comparison == Comparison::kBelow || bound.comparison == Comparison::kAtMost;
+    if ((!is_upper && install_near(upwards).is_success) || install_near({name}).is_success)
+      move.got = installed(name);
+  }
+  if (!move.got.empty()) kept_.push_back(move.got);
+  moves_.push_back(std::move(move));
+}
+
+bool Installer::try_other_release(const std::string& package, int years) {
+  if (recipe_.build.as_of.empty() || uv_.empty())
+    return installed(package).empty() && install({package}, "").is_success;
+  const std::string before = installed(package);
+  std::erase_if(kept_, [&](const std::string& line) {
+    const std::optional<Requirement> one = Requirement::parse(line);
+    return one && one->name == package;
+  });
+  install({package, "--upgrade-package", package}, years_after(recipe_.build.as_of, years));
+  return installed(package) != before;
+}
+
+void Installer::note_move(const std::string& package, const std::string& reason) {
+  moves_.push_back({package, installed(package), reason});
+  kept_.push_back(moves_.back().got);
+}
+
+Strings Installer::frozen() const {
+  Strings lines;
+  const std::string folder =
+      PythonEnvironment{shop_.prefix(), true, recipe_.build.python}.site_packages();
+  for (const Distribution& one : distributions_in(folder)) {
+    // conda's lock has what conda has installed.
+    if (trimmed(read_file(one.folder + "/INSTALLER").value_or("conda")) != "conda")
+      lines.push_back(normalized_package_name(one.name) + "==" + one.version);
+  }
+  return lines;
+}
+
+std::string Installer::installed(const std::string& package) const {
+  for (std::string& line : frozen()) {
+    if (line.starts_with(package + "==")) return std::move(line);
+  }
+  return "";
+}
+
+}  // namespace tfguard
