@@ -3,6 +3,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "base/files.h"
 #include "cli/commands.h"
 #include "cli/doctor/prediction.h"
 #include "cli/doctor/wishes.h"
@@ -41,6 +42,9 @@ std::vector<ProcessReport> plan_wanted(const DoctorOptions& options) {
   if (!wishes.left_out.empty())
     machine.facts.prediction->skipped.push_back(
         fmt::format("the entries that the plan leaves out: {}", fmt::join(wishes.left_out, ", ")));
+  if (!wishes.is_version_stated && is_folder(*options.wanted))
+    machine.facts.prediction->skipped.emplace_back(
+        "the framework's version, which tfguard found in no list");
   if (options.redacts) redact(machine);
   std::vector<ProcessReport> reports;
   for (const Wish& wish : wishes.frameworks) {

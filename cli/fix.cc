@@ -111,6 +111,9 @@ Lines plan_text(const FixOptions& options, const FixTarget& target, const Routes
     add("with", fmt::format("{}", fmt::join(first.packages, " ")));
     add("as of", first.build.as_of);
     add("without", fmt::format("{}", fmt::join(target.left_out, ", ")));
+    if (!target.is_version_stated)
+      add("caution",
+          "no list gives the framework's version, so the code's date and names have chosen it");
     for (const std::string& remark : first.remarks) add("caution", remark);
     for (const Detail& warning : first.printed.warnings) {
       if (warning.label != "caution") below.push_back(detail_line(warning));
@@ -151,7 +154,7 @@ Attempt attempt(Workshop& shop, const Recipe& recipe, const FixTarget& target,
     if (recipe.route == FixRoute::kCompat) install_redirect(shop, recipe);
     const std::string activation = activation_for(recipe, shop.prefix());
     result.checks = prove({shop, recipe, target, activation, shim_path()}, installer);
-    // The proof must not import the job's own code.
+    shop.remove({"activate", "activate.unproven"});
     if (!target.own_package.empty()) link_repository(shop, recipe, target.own_package);
     if (result.has_passed()) write_locks(shop, recipe, installer);
     // This comes last, since it is what makes the folder look finished.

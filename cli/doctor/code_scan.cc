@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/doctor/tool.h"
+#include "forensics/knowledge/modules.h"
 
 namespace tfguard {
 namespace {
@@ -67,18 +68,58 @@ std::vector<std::string> imports_in(const std::string& line) {
   return statements;
 }
 
-void add_tensorflow_names(const std::string& line, Code& code) {
-  for (size_t at = line.find("tf."); at != std::string::npos; at = line.find("tf.", at + 1)) {
-    if (at != 0 && kNameLetters.find(line[at - 1]) != std::string::npos) continue;
-    const size_t end = line.find_first_not_of(kNameLetters, at);
-    code.tensorflow_names.insert(line.substr(at + 3, end - std::min(end, at + 3)));
+// Each name that a file has for a part of TensorFlow, such as "slim." for "contrib.slim.".
+using Prefixes = std::map<std::string, std::string>;
+
+void add_uses(const std::string& line, const Prefixes& prefixes, Code& code) {
+  for (const auto& [prefix, meaning] : prefixes) {
+    for (size_t at = 0; (at = line.find(prefix, at)) != std::string::npos; ++at) {
+      if (at != 0 && kNameLetters.find(line[at - 1]) != std::string::npos) continue;
+      const std::string rest = line.substr(at + prefix.size());
+      code.tensorflow_names.insert(meaning + rest.substr(0, rest.find_first_not_of(kNameLetters)));
+    }
+  }
+}
+
+void add_tensorflow_names(const std::vector<std::string>& lines, Code& code) {
+  Prefixes prefixes = {{"tf.", ""}};
+  for (const std::string& line : lines) {
+    if (has_any(line, {"compat.v1 as tf", "import v1 as tf"})) return;
+    if (has_any(line, {"slim = tf.contrib.slim"})) prefixes["slim."] = "contrib.slim.";
+    for (const std::string& statement : imports_in(line)) {
+      const std::vector<std::string> words = split(statement, " ");
+      const std::string name = words[0] == "from" ? words[1] + "." + words[3] : words[1];
+      if (!name.starts_with("tensorflow.contrib") || name.ends_with('*')) continue;
+      const std::string part = name.substr(name.find('.') + 1);
+      code.tensorflow_names.insert(part);
+      prefixes[(has_any(line, {" as "}) ? words_in(line) : words).back() + "."] = part + ".";
+    }
+    if (imports_in(line).empty()) add_uses(line, prefixes, code);
   }
 }
 
 bool needs_python_2(const std::string& line) {
   const std::string text = trimmed(line);
   const std::string rest = text.starts_with("print ") ? trimmed(text.substr(6)) : "(";
-  return !(rest.starts_with('(') || rest.starts_with('=')) || line.starts_with("import cPickle");
+  return !(rest.starts_with('(') || rest.starts_with('=')) || line.starts_with("import cPickle") ||
+         has_any(text, {"print''", ": print ''"}) ||
+         (text.starts_with("except ") && has_any(text, {","}) && !has_any(text, {"(", " as "}));
+}
+
+// A folder of examples or settings often has the name of a package.
+std::set<std::string> own_modules(const std::string& folder,
+                                  const std::vector<std::string>& files) {
+  std::set<std::string> own = {"", "__future__", std::string(file_name(real_path(folder)))};
+  for (const std::string& file : files) {
+    if (!matches_any("*.py *.pyx *.so *.proto", file)) continue;
+    for (const std::string& part : split(file, "/")) {
+      const std::string name = part.substr(0, part.find('.'));
+      if (package_with(name).empty() || file == name + ".py" || file == name + "/__init__.py")
+        own.insert(name);
+    }
+  }
+  for (const char* name : {"tensorflow", "torch", "jax"}) own.erase(name);
+  return own;
 }
 
 std::string date_of_code(const std::string& folder) {
@@ -116,13 +157,7 @@ std::vector<std::string> files_below(const std::string& folder) {
 }
 
 Code scan_code(const std::string& folder, const std::vector<std::string>& files) {
-  std::set<std::string> own = {"", "__future__", std::string(file_name(real_path(folder)))};
-  for (const std::string& file : files) {
-    if (!matches_any("*.py *.pyx *.so *.proto", file)) continue;
-    for (const std::string& part : split(file, "/")) own.insert(part.substr(0, part.find('.')));
-  }
-  // A folder of examples often has a framework's name.
-  for (const char* name : {"tensorflow", "keras", "torch", "jax", "numpy"}) own.erase(name);
+  const std::set<std::string> own = own_modules(folder, files);
   Code code;
   size_t scripts = 0;
   for (const std::string& file : files) {
@@ -132,11 +167,11 @@ Code scan_code(const std::string& folder, const std::vector<std::string>& files)
     const bool is_old = std::ranges::any_of(lines, needs_python_2);
     scripts += static_cast<size_t>(is_old || has_any(text, {"print("}));
     if (is_old) code.python_2_files.push_back(file);
+    add_tensorflow_names(lines, code);
     for (const std::string& line : lines) {
-      if (!has_any(text, {"compat.v1 as tf", "import v1 as tf"})) add_tensorflow_names(line, code);
       for (const std::string& statement : imports_in(line)) {
         if (own.contains(top_module_of(statement))) continue;
-        code.modules.insert(top_module_of(statement));
+        ++code.modules[top_module_of(statement)];
         if (line.front() != ' ' && line.front() != '\t') code.imports.try_emplace(statement, file);
       }
     }
@@ -144,16 +179,12 @@ Code scan_code(const std::string& folder, const std::vector<std::string>& files)
   // One stray script does not decide.
   code.is_for_python_2 = 3 * code.python_2_files.size() > scripts;
   code.is_for_tensorflow_1 =
-      std::ranges::any_of(
-          code.tensorflow_names,
-          [](const std::string& name) {
-            return matches_any(
-                "placeholder Session InteractiveSession contrib* get_variable variable_scope "
-                "app.* flags* layers.* ConfigProto train.*Optimizer",
-                name);
-          }) ||
-      std::ranges::any_of(
-          code.imports, [](const auto& one) { return has_any(one.first, {"tensorflow.contrib"}); });
+      std::ranges::any_of(code.tensorflow_names, [](const std::string& name) {
+        return matches_any(
+            "placeholder Session InteractiveSession contrib* get_variable variable_scope "
+            "app.* flags* layers.* ConfigProto train.*Optimizer",
+            name);
+      });
   code.date = date_of_code(folder);
   return code;
 }

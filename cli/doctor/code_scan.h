@@ -12,7 +12,7 @@ struct Code {
   // Each statement imports one thing from outside the repository, and maps to a file that has it.
   // Those inside a function or a `try` are left out, since the job may do without them.
   std::map<std::string, std::string> imports;
-  std::set<std::string> modules;           // The top-level ones, of all imports from outside.
+  std::map<std::string, size_t> modules;   // How often each top-level one from outside is imported.
   std::set<std::string> tensorflow_names;  // Such as contrib.layers.bias_add.
   std::vector<std::string> python_2_files;
   bool is_for_tensorflow_1 = false;

@@ -74,10 +74,14 @@ std::string in_pips_form(const std::string& name, const std::string& limit) {
 void add_table(const toml::table* table, Strings& found) {
   if (!table) return;
   for (const auto& [name, node] : *table) {
-    const toml::node_view<const toml::node> value(node);
-    const auto limit = value.is_array()   ? value[0]["version"]
-                       : value.is_table() ? value["version"]
-                                          : value;
+    toml::node_view<const toml::node> value(node);
+    // A list has an entry for each platform.
+    for (size_t i = value.is_array() ? node.as_array()->size() : 0; i-- > 0;) {
+      const auto one = toml::node_view<const toml::node>(node)[i];
+      const std::string where = one["platform"].value_or(one["markers"].value_or(std::string()));
+      if (!has_any(where, {"darwin", "win32"}) || has_any(where, {"!="})) value = one;
+    }
+    const auto limit = value.is_table() ? value["version"] : value;
     if (!value["optional"].value_or(false))
       found.push_back(
           in_pips_form(std::string(name.str()), limit.value_or(std::string("@ a link"))));
@@ -112,7 +116,8 @@ Strings from_pipenv_lock(const std::string& text, const std::string& path) try {
   Strings found;
   const nlohmann::json packages = nlohmann::json::parse(text).at("default");
   for (const auto& [name, entry] : packages.items())
-    found.push_back(name + entry.value("version", " @ a link"));
+    found.push_back(name + entry.value("version", " @ a link") +
+                    (entry.contains("markers") ? "; " + entry.value("markers", "") : ""));
   return found;
 } catch (const nlohmann::json::exception&) {
   throw std::runtime_error(path + " is not a lock file of Pipenv");
@@ -120,20 +125,23 @@ Strings from_pipenv_lock(const std::string& text, const std::string& path) try {
 
 // The lists that such a command names have other paths there.
 void add_commands(const std::string& line, Strings& found) {
-  static const std::regex kInstall(R"((?:pip[\d.]*|conda) (?:--\S+ )*install ([^&;|`]*))");
+  static const std::regex kInstall(R"((?:pip[\d.]*|conda|mamba) (?:-\S+ )*install ([^&;|`]*))");
   static const std::regex kList(R"((-r|--requirement|--file) *\S+)");
   for (std::sregex_iterator one(line.begin(), line.end(), kInstall), end; one != end; ++one)
     found.push_back("pip install " + std::regex_replace(one->str(1), kList, ""));
 }
 
 Strings from_dockerfile(const std::string& text) {
-  static const std::regex kImage(R"(FROM +(?:\S+/)?(tensorflow|pytorch):(\d\.\d+(?:\.\d+)?)\b.*)",
-                                 std::regex::icase);
+  static const std::regex kImage(
+      R"(FROM +(?:--\S+ +)*(?:\S+/)?(tensorflow|pytorch):(\d\.\d+(?:\.\d+)?)\b.*)",
+      std::regex::icase);
   Strings found;
   for (const std::string& line : short_lines(text)) {
     if (std::smatch match; std::regex_match(line, match, kImage))
       found.push_back(match.str(1) + "==" + match.str(2) + ".*");
-    if (matches_any("FROM*nvcr.io*-tf1-*", line)) found.emplace_back("tensorflow==1.15.*");
+    if (matches_any(
+            "FROM*nvcr.io*-tf1-* FROM*nvcr.io*tensorflow:18.* FROM*nvcr.io*tensorflow:19.0*", line))
+      found.emplace_back("tensorflow==1.15.*");
     if (!line.starts_with('#')) add_commands(line, found);
   }
   return found;
@@ -159,6 +167,8 @@ Strings from_readme(const std::string& text) {
   }
   for (const std::string& line : lines) {
     for (std::sregex_iterator one(line.begin(), line.end(), kProse), end; one != end; ++one) {
+      const std::string before = one->prefix();
+      if (has_any(before.substr(before.rfind(". ") + 1), {"not ", "n't "})) continue;
       const bool is_minimum = one->str(2) == ">=" || (*one)[4].matched;
       add(one->str(1) + (is_minimum ? ">=" + one->str(3) : "==" + one->str(3) + ".*"));
     }
@@ -167,6 +177,18 @@ Strings from_readme(const std::string& text) {
 }
 
 }  // namespace
+
+PackageList framework_mentions_in(const std::string& path) {
+  static const std::regex kMention(
+      R"(\b(tensorflow(?:[-_]gpu)?|torch|jax)(\[\S*\])? ?(([=<>~]=|<) ?\d[\d.*]*(, ?[<>]=? ?\d[\d.]*)?))");
+  Strings found;
+  for (const std::string& line : short_lines(text_of_file(path))) {
+    for (std::sregex_iterator one(line.begin(), line.end(), kMention), end; one != end; ++one) {
+      if (!line.starts_with('#')) found.push_back(one->str(1) + one->str(3));
+    }
+  }
+  return read_lines(found, path);
+}
 
 PackageList read_any_list(const std::string& path) {
   const std::string name = lower_case(std::string(file_name(path)));

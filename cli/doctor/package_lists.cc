@@ -11,6 +11,8 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "forensics/knowledge/modules.h"
+#include "loader/frameworks/installed.h"
 
 namespace tfguard {
 namespace {
@@ -89,10 +91,17 @@ class ListReader {
       kind_ = outer;
       return;
     }
-    if (entry.empty() || (entry.starts_with("--") && !matches_any("--req* --con* --edit*", entry)))
+    if (entry.empty() || (entry.starts_with("--") &&
+                          !matches_any("--req* --con* --edit* --*index-url* --find*", entry)))
       return;
     const std::string form = in_pips_form(entry);
     const std::optional<Requirement> requirement = Requirement::parse(form);
+    // On PyPI, the name of a private wheel can be anybody's.
+    if (requirement && has_any(entry, {".whl"}) && !is_framework_package(requirement->name) &&
+        pypi_name_of(requirement->name).empty()) {
+      const bool is_whole = entry.starts_with('/') || has_any(entry, {"://"});
+      return list.unread.push_back({is_whole ? entry : folder + "/" + entry, place});
+    }
     // A link says where a package is, and nothing about its version.
     if (requirement && !has_any(form, {"@", "version="})) {
       const bool is_condas = form != entry && has_any(entry, {"=", "::", ".conda", ".tar.bz2"}) &&

@@ -20,8 +20,8 @@ constexpr std::string_view kOwnLists[] = {"uv.lock poetry.lock pipfile.lock",
                                           "environment.yml environment.yaml requirements.txt",
                                           "pyproject.toml pipfile setup.cfg setup.py"};
 // These are read only until one gives the framework's version.
-constexpr std::string_view kOtherLists[] = {"requirement*.txt *.yml *.yaml", "*dockerfile*",
-                                            "readme*"};
+constexpr std::string_view kOtherLists[] = {
+    "requirement*.txt requirement*.in base.txt *.yml *.yaml", "*dockerfile*", "readme*"};
 
 bool names_framework(const PackageList& list, bool needs_version) {
   return std::ranges::any_of(list.requirements, [&](const Listed& one) {
@@ -41,7 +41,7 @@ void merge(PackageList more, const std::string& file, Project& project) {
   list.requirements.insert(list.requirements.end(), more.requirements.begin(),
                            more.requirements.end());
   list.unread.insert(list.unread.end(), more.unread.begin(), more.unread.end());
-  project.files.push_back(file);
+  if (std::ranges::count(project.files, file) == 0) project.files.push_back(file);
 }
 
 // A file of this kind may be anything, such as the settings of a model.
@@ -66,11 +66,17 @@ void read_folder(const std::string& folder, Project& project) {
   for (const std::string_view patterns : kOtherLists) {
     for (const std::string& file : files) {
       const std::string name = lower_case(std::string(file_name(file)));
-      if (matches_any(patterns, name) && !matches_any("*win* *mac* *osx* *doc*.txt", name) &&
+      if (matches_any(patterns, name) &&
+          !matches_any("*windows* *win.* *win3* *mac.* *macos* *osx* *doc*.txt", name) &&
           std::ranges::count(file, '/') <= (patterns == "readme*" ? 0 : 2) &&
           std::ranges::count(project.files, file) == 0 && !names_framework(project.list, true))
         try_other_list(folder, file, project);
     }
+  }
+  for (const std::string& file : files) {
+    if (matches_any("setup.py pyproject.toml dockerfile* readme*", lower_case(file)) &&
+        !names_framework(project.list, true))
+      merge(framework_mentions_in(fmt::format("{}/{}", folder, file)), file, project);
   }
   project.code = scan_code(folder, files);
 }

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <ranges>
 #include <stdexcept>
 
 #include "base/files.h"
@@ -72,6 +71,22 @@ void refuse_unread_entries(const PackageList& list) {
   }
 }
 
+// Returns the newest Python on which the line applies and can be met.
+Version python_for_line(const Listed& line, const Requirement& python) {
+  Version newest;
+  for (const FrameworkRow& row : kFrameworks) {
+    for (const Release& release : releases_of(row.name)) {
+      if (!matches_any(row.aliases, line.name) || !line.accepts(release.version)) continue;
+      for (int minor = 6; minor <= release.newest_python.minor_part(); ++minor) {
+        const Version one{{3, minor}};
+        if (release.runs_on(one) && line.applies(one) && python.accepts(one.text()))
+          newest = std::max(newest, one);
+      }
+    }
+  }
+  return newest;
+}
+
 // A marker on a framework's line decides between its versions, so the Python must then be settled.
 Version exact_python_of(const PackageList& list, Requirement& python) {
   // The tables know only the minor version of Python.
@@ -81,21 +96,17 @@ Version exact_python_of(const PackageList& list, Requirement& python) {
     if (minor.has_minor() && bound.comparison == Comparison::kEqual) return minor;
   }
   for (const Listed& one : list.requirements) {
-    if (!is_framework_alias(one.name) || !has_any(one.marker, {"python"})) continue;
-    for (const FrameworkRow& row : kFrameworks) {
-      if (!matches_any(row.aliases, one.name)) continue;
-      for (const Release& release : releases_of(row.name) | std::views::reverse) {
-        for (Version minor = release.newest_python;
-             minor >= release.oldest_python && minor.minor_part() > 0; --minor.parts[1]) {
-          if (!one.accepts(release.version) || !one.applies(minor) || !python.accepts(minor.text()))
-            continue;
-          python = exactly("python", minor.text());
-          return minor;
-        }
-      }
-    }
+    Version minor = has_any(one.marker, {"python"}) ? python_for_line(one, python) : Version();
+    if (!minor.known()) continue;
+    python = exactly("python", minor.text());
+    return minor;
   }
   return {};
+}
+
+bool belongs_to(const FrameworkRow& row, std::string_view name) {
+  return (name != "tf" && matches_any(row.aliases, name)) || is_companion(name, row.name) ||
+         (name == "keras" && row.name == FrameworkName::kTensorFlow);
 }
 
 std::vector<Wish> frameworks_of(const Project& project, const Version& python) {
@@ -109,20 +120,29 @@ std::vector<Wish> frameworks_of(const Project& project, const Version& python) {
     if (chosen) wishes.push_back({row.name, *chosen});
   }
   // A list often leaves it to a package such as torchvision to bring its framework.
-  const std::set<std::string> modules =
-      project.code ? project.code->modules : std::set<std::string>();
   for (const FrameworkRow& row : kFrameworks) {
-    const auto implies_it = [&](std::string_view name) {
-      return matches_any(row.aliases, name) || is_companion(name, row.name) ||
-             (name == "keras" && row.name == FrameworkName::kTensorFlow);
+    const auto implies_it = [&](const Listed& one) {
+      return one.kind != Kind::kConstraint && one.applies(python) && belongs_to(row, one.name);
     };
-    const auto is_listed = [&](const Listed& one) {
-      return one.kind != Kind::kConstraint && one.applies(python) && implies_it(one.name);
-    };
-    if (wishes.empty() && (std::ranges::any_of(project.list.requirements, is_listed) ||
-                           std::ranges::any_of(modules, implies_it)))
+    if (wishes.empty() && std::ranges::any_of(project.list.requirements, implies_it))
       wishes.push_back({row.name, requirement(row.module)});
   }
+  if (!project.code) return wishes;
+  // Many jobs import a second framework only for its logs, so the most imported comes first.
+  const auto uses = [&](FrameworkName name) {
+    size_t count = 0;
+    for (const auto& [module, imports] : project.code->modules)
+      count += belongs_to(row_of(name), module) ? imports : 0;
+    return count;
+  };
+  size_t most = 0;
+  for (const Wish& wish : wishes) most = std::max(most, uses(wish.framework));
+  for (const FrameworkRow& row : kFrameworks) {
+    if (uses(row.name) > most) wishes.push_back({row.name, requirement(row.module)});
+  }
+  std::ranges::stable_sort(wishes, std::greater(), [&](const Wish& wish) {
+    return std::pair(uses(wish.framework), wish.framework);
+  });
   return wishes;
 }
 
@@ -190,7 +210,7 @@ void add_packages(const Project& project, const Version& python, Wish& wish,
   }
   for (const auto& [text, place] : project.list.unread) {
     const std::string link = trimmed(text.starts_with("-e") ? text.substr(2) : text);
-    if (has_any(link, {"git+", "https://"})) {
+    if (!link.starts_with('-') && has_any(link, {"git+", "https://", ".whl"})) {
       wish.others.push_back(link);
     } else if (const auto local = Requirement::parse(link.substr(0, link.find('@')));
                local && has_any(link, {"file:"}) && !pypi_name_of(local->name).empty()) {
@@ -201,7 +221,7 @@ void add_packages(const Project& project, const Version& python, Wish& wish,
     }
   }
   if (!project.code) return;
-  for (const std::string& module : project.code->modules) {
+  for (const auto& [module, imports] : project.code->modules) {
     const std::string name = package_with(module);
     const bool has_other_build =
         module == "cv2" &&
@@ -224,6 +244,10 @@ Wishes wishes_of(const Project& given, const std::string& as_of) {
   Project project = given;
   for (Listed& one : project.list.requirements) {
     if (one.name == "keras-gpu") one.name = "keras";
+    if (one.name.starts_with("tf-nightly"))
+      throw std::runtime_error(
+          "'" + one.line +
+          "' is a nightly build, which PyPI does not keep. Name a release of tensorflow");
     if (one.name == "sklearn") one = {requirement("scikit-learn"), "scikit-learn"};
   }
   refuse_unread_entries(project.list);
@@ -238,6 +262,7 @@ Wishes wishes_of(const Project& given, const std::string& as_of) {
   for (Wish& wish : wishes.frameworks) {
     wish.python = python;
     wish.date = as_of.empty() && project.code ? project.code->date : as_of;
+    wishes.is_version_stated |= &wish == wishes.frameworks.data() && !wish.version.bounds.empty();
     wishes.left_out.clear();
     add_packages(project, exact_python, wish, wishes.left_out);
     limit_by_code(project.code ? &*project.code : nullptr, wish);

@@ -12,6 +12,7 @@ namespace tfguard {
 struct Wishes {
   std::vector<Wish> frameworks;       // Never empty.
   std::vector<std::string> left_out;  // The entries that no plan installs.
+  bool is_version_stated = false;     // For the first framework.
 };
 
 // `as_of` outranks the date of the code. If the project names no framework, or its entry for a

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/text.h"
 #include "base/variables.h"
@@ -54,12 +53,10 @@ void Installer::install_python(const std::string& conda) {
   const std::string stamp =
       fmt::format("{}\n{}\n{}\n{}\n", fmt::join(packages, " "), fmt::join(recipe_.framework, " "),
                   fmt::join(recipe_.packages, " "), recipe_.build.as_of);
-  std::filesystem::remove(
-      PythonEnvironment{shop_.prefix(), true, recipe_.build.python}.site_packages() +
-      "/tfguard_job.pth");
   if (read_file(shop_.prefix() + "/recipe") == stamp) return;
   shop_.begin(fmt::format("installing {} from conda-forge", fmt::join(recipe_.conda, " ")));
-  std::filesystem::remove_all(shop_.prefix());
+  shop_.remove({"activate", "activate.unproven", "conda.lock", "requirements.lock", "Dockerfile",
+                "apptainer.def", "env"});
   shop_.must_run(joined(
       {conda, "create", "--yes", "--override-channels", "-c", "conda-forge", "-p", shop_.prefix()},
       packages));

@@ -79,6 +79,8 @@ void install_redirect(const Workshop& shop, const Recipe& recipe) {
 void write_locks(const Workshop& shop, const Recipe& recipe, const Installer& installer) {
   shop.write("conda.lock", conda_lock(shop.prefix()));
   shop.write("requirements.lock", pip_lock(recipe, installer));
+  // The user may have added to these two.
+  if (is_present(shop.folder() + "/Dockerfile")) return;
   const bool redirects = recipe.route == FixRoute::kCompat;
   std::vector<std::string> commands = {
       fmt::format("conda create --yes -p {} --file /opt/conda.lock", kPrefixInImage),

@@ -8,13 +8,13 @@ import sys
 
 MYPY = False
 if MYPY:
-    from typing import Any, List
+    from typing import Any, Dict, List, Tuple
 
 SHAPES = {
     "product": [(96, 64), (64, 80)],
     "batched product": [(12, 84, 84), (12, 84, 16)],
     "convolution": [(4, 16, 16, 8), (3, 3, 8, 16)],
-}
+}  # type: Dict[str, List[Tuple[int, ...]]]
 # Wide enough for a convolution by Winograd's method or by FFT.
 TOLERANCE = 2e-3
 

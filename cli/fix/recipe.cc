@@ -82,6 +82,7 @@ Recipe nearest_release(FixRoute route, const FixTarget& target, const Facts& mac
   if (!is_tensorflow_1(target) || meant.at_least(1, 14))
     return recipe_from(route, target, machine, wish);
   wish.version = requirement("tensorflow==1.14.*");
+  if (wish.date.empty()) wish.date = date_of(wish.framework, meant);
   Recipe recipe = recipe_from(route, target, machine, wish);
   recipe.remarks.push_back(
       fmt::format("TensorFlow {} becomes 1.14, the oldest whose CUDA is on conda-forge and that "
@@ -103,6 +104,10 @@ Recipe native(const FixTarget& target) {
       (is_tensorflow_1(target) && release.version.release().major_part() != 1))
     throw ClosedRoute(fmt::format("the builds of this {} on PyPI have no working code for {}",
                                   row_of(release.framework).title, gpu_of(target.machine)));
+  if (const Version meant = release_meant(target).truncated(2);
+      recipe.remarks.empty() && meant != release.version.release().truncated(2))
+    recipe.remarks.push_back(fmt::format("version {} does not fit {}, so it and its add-ons move",
+                                         meant.text(), gpu_of(target.machine)));
   return recipe;
 }
 
@@ -120,15 +125,9 @@ Recipe nvidias(const FixTarget& target) {
 // Returns the first thing in the code that the redirect lacks, or an empty string.
 std::string what_the_redirect_lacks(const Code& code) {
   if (code.modules.contains("keras")) return "the separate Keras";
-  std::vector<std::string> used(code.tensorflow_names.begin(), code.tensorflow_names.end());
-  for (const auto& [statement, file] : code.imports) {
-    const std::vector<std::string> words = split(statement, " ");
-    const std::string name = words[0] == "from" ? words[1] + "." + words[3] : words[1];
-    if (name.starts_with("tensorflow.")) used.push_back(name.substr(name.find('.') + 1));
-  }
-  for (const std::string& name : used) {
+  for (const std::string& name : code.tensorflow_names) {
     if (name == "load_op_library") return "compiled ops";
-    if (matches_any("contrib.* examples.*", name) &&
+    if (name.starts_with("contrib.") &&
         !matches_any("contrib.slim* contrib.layers* contrib.framework* contrib.rnn*", name))
       return "tf." + name;
   }
@@ -149,7 +148,9 @@ Recipe compat(const FixTarget& target) {
     throw ClosedRoute(gpu_of(target.machine) +
                       " needs a TensorFlow with Keras 3, which lacks tf.layers");
   recipe.framework.emplace_back("tf-slim==1.1.0");
-  std::erase_if(recipe.packages, [](const std::string& one) { return one.starts_with("keras"); });
+  std::erase_if(recipe.packages, [](const std::string& one) {
+    return matches_any("keras keras=* keras<* keras>* keras~*", one);
+  });
   recipe.title += ", behind the names of TensorFlow 1";
   recipe.remarks.emplace_back("the results may differ a little from those of TensorFlow 1");
   return recipe;

@@ -23,6 +23,12 @@ FixTarget target_for(const Project& project, const TargetMachine& machine,
                    std::move(wishes.left_out),
                    project.code.value_or(Code()),
                    {}};
+  target.is_version_stated = wishes.is_version_stated;
+  if (!version_accepted_by({target.wish.version}))
+    throw std::runtime_error(
+        fmt::format("{} asks for {}, and no version meets all of that. Give tfguard fix a list "
+                    "with one version",
+                    project.source, target.wish.version.text()));
   // One environment has the CUDA of one framework.
   for (const Wish& other : std::span(wishes.frameworks).subspan(1))
     target.left_out.push_back(other.version.text());
@@ -64,10 +70,13 @@ bool is_python(const std::string& path) {
 std::string repository_of(const Process& process) {
   const auto script = std::ranges::find_if(
       process.command, [](const std::string& word) { return word.ends_with(".py"); });
-  std::string folder = process.working_folder;
+  const std::string working = real_path(process.working_folder);
+  std::string folder = working;
   if (script != process.command.end())
-    folder = folder_of(script->starts_with('/') ? *script : folder + "/" + *script);
-  return is_folder(folder) && real_path(folder) != real_path(process.home) ? real_path(folder) : "";
+    folder = real_path(folder_of(script->starts_with('/') ? *script : working + "/" + *script));
+  const std::string home = real_path(process.home);
+  if (working != home && working != "/" && folder.starts_with(working + "/")) return working;
+  return folder == home ? "" : folder;
 }
 
 }  // namespace

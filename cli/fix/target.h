@@ -14,6 +14,7 @@ struct FixTarget {
   std::vector<std::string> left_out;
   Code code;
   std::vector<std::string> untouchable;  // The repository and the old environment.
+  bool is_version_stated = true;
   std::string own_package = {};  // The folder to import from, if the repository is to be installed.
 };
 

@@ -14,14 +14,16 @@
 namespace tfguard {
 namespace {
 
-int open_log_in(const std::string& folder) {
+constexpr const char* kMark = "/.tfguard-fix";
+
+int mark(const std::string& folder) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
-  const int log = open((folder + "/fix.log").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-  if (log < 0)
+  const int file = open((folder + kMark).c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+  if (file < 0)
     throw std::runtime_error(
         fmt::format("cannot write in {}: {}", folder, error ? error.message() : errno_text(errno)));
-  return log;
+  return file;
 }
 
 }  // namespace
@@ -42,7 +44,7 @@ std::string find_conda() {
 }
 
 void check_folder(const std::string& folder) {
-  if (is_present(folder) && !is_present(folder + "/fix.log") &&
+  if (is_present(folder) && !is_present(folder + kMark) &&
       (!is_folder(folder) || !list_folder(folder).empty()))
     throw std::runtime_error(folder + " is already in use. Give a new folder with --into");
   if (has_any(folder, {" ", ":", "\n", "\t", "$", "'", "\""}))
@@ -53,18 +55,19 @@ void check_folder(const std::string& folder) {
         shell_quoted(folder) + " with --into");
 }
 
-Workshop::Workshop(const std::string& folder) : folder_(folder), lock_(open_log_in(folder)) {
+Workshop::Workshop(const std::string& folder) : folder_(folder), lock_(mark(folder)) {
   if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
     throw std::runtime_error("another tfguard fix is working in " + folder);
-  for (const char* name : {"activate", "activate.unproven", "conda.lock", "requirements.lock",
-                           "Dockerfile", "apptainer.def"})
-    std::filesystem::remove(folder + "/" + name);
   // Neither the old environment nor a project's settings for uv may reach the new one.
   std::filesystem::current_path(folder);
   for (const char* name : {"PYTHONPATH", "PYTHONHOME", "LD_PRELOAD", "VIRTUAL_ENV", "PIP_USER",
                            "PIP_TARGET", "PIP_PREFIX"})
     unsetenv(name);
   setenv("PYTHONNOUSERSITE", "1", 1);
+}
+
+void Workshop::remove(std::initializer_list<const char*> names) const {
+  for (const char* name : names) std::filesystem::remove_all(folder_ + "/" + name);
 }
 
 void Workshop::begin(const std::string& step) {
@@ -110,8 +113,8 @@ std::string reason_in(const std::string& output) {
     const std::string line = trimmed(raw);
     // uv gives its chain of reasons from the root on.
     if (const size_t at = line.find("Because "); at != std::string::npos) {
-      const size_t end =
-          std::min({line.find(" and you require"), line.find(", we can conclude"), at + kLongest});
+      const size_t end = std::min({line.find(" and you require"), line.find(" and only the"),
+                                   line.find(", we can conclude"), at + kLongest});
       return line.substr(at + 8, end - at - 8);
     }
     if (has_any(lower_case(line), {"error", "critical", "cause:"}) ||

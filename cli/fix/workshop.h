@@ -21,7 +21,7 @@ void check_folder(const std::string& folder);
 
 class Workshop {
  public:
-  // Takes the folder for this process, and removes what would make it look finished.
+  // Takes the folder for this process.
   explicit Workshop(const std::string& folder);
 
   const std::string& folder() const { return folder_; }
@@ -36,6 +36,7 @@ class Workshop {
   // As `run`, but throws a StepFailure with the tool's reason.
   std::string must_run(const std::vector<std::string>& command) const;
   void write(const std::string& name, const std::string& text) const;
+  void remove(std::initializer_list<const char*> names) const;
 
  private:
   std::string folder_;

@@ -151,8 +151,9 @@ void advise_on_setup(const Facts& setup, std::optional<Plan>& plan, std::vector<
 
 // A fault in what the job did cannot be tried on paper. Later ones often follow from the first.
 void add_first_fault_of_run(std::vector<Advice> all, Plan& plan) {
-  std::ranges::stable_partition(
-      all, [](const Advice& one) { return one.problem.confidence != Confidence::kPossible; });
+  std::stable_partition(all.begin(), all.end(), [](const Advice& one) {
+    return one.problem.confidence != Confidence::kPossible;
+  });
   for (const auto& [problem, remedies, needs_another_build] : all) {
     if (!problem.is_complaint() || problem.is_about_setup() || remedies.empty()) continue;
     const auto cure = std::ranges::find_if(

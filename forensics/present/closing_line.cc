@@ -4,7 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <ranges>
+#include <set>
 
 #include "base/text.h"
 #include "forensics/knowledge/functions.h"
@@ -56,13 +56,15 @@ std::string out_of_scope_phrases(const Activity& activity) {
 // Notes have no line of their own in the log, so a healthy job's last line names them.
 std::string names_of_notes(const Findings& findings) {
   if (findings.empty() || std::ranges::any_of(findings, &Finding::is_complaint)) return "";
-  std::map<Id, std::string> names;
+  std::set<Id> seen;
+  std::vector<std::string> names;
   for (const Finding& note : findings) {
     const bool has_op = note.site && !note.site->op.empty();
-    names.try_emplace(note.id, fmt::format("{}{}", name_of(note.id),
-                                           has_op ? " in " + printable(note.site->op) : ""));
+    if (seen.insert(note.id).second)
+      names.push_back(
+          fmt::format("{}{}", name_of(note.id), has_op ? " in " + printable(note.site->op) : ""));
   }
-  return fmt::format(" ({})", fmt::join(std::views::values(names), ", "));
+  return fmt::format(" ({})", fmt::join(names, ", "));
 }
 
 }  // namespace

@@ -62,8 +62,7 @@ std::string module_in(const std::string& folder, const std::string& package, con
     const std::string stem = entry.substr(0, entry.find('.'));
     const bool is_packages = wanted.is_module || stem == "__init__" ||
                              has_any(init, {fmt::format("from .{} import *", stem)});
-    const std::string module =
-        public_name(is_packages ? package : fmt::format("{}.{}", package, stem));
+    std::string module = public_name(is_packages ? package : fmt::format("{}.{}", package, stem));
     if (module == public_name(wanted.module) || has_any(module, {"._"})) continue;
     if (wanted.is_module
             ? stem == wanted.name

@@ -58,12 +58,25 @@ TEST_F(FixPlans, TheGpuAndTheCodeDecideWhichRoutesAreOpen) {
   EXPECT_THAT(routes("rtx 5090"), ElementsAre("cpu"));
   EXPECT_THAT(tfguard({"fix", "job", "--dry-run", "--gpu", "rtx 5090"}).out,
               HasSubstr("no route to this GPU exists"));
-  write("job/model.py", "import tensorflow as tf\ntf.contrib.seq2seq.dynamic_decode\n");
+  write("job/model.py",
+        "def f():\n  from tensorflow import contrib\n  contrib.seq2seq.dynamic_decode\n");
   EXPECT_THAT(routes("A100"), ElementsAre("nvidia", "cpu"));
   EXPECT_THAT(plan({"job", "--gpu", "A100"})["closed"]["compat"].dump(), HasSubstr("seq2seq"));
   write("job/model.py", "print 'old'\n");
   EXPECT_THAT(routes("A100"), ElementsAre("cpu"));
   EXPECT_EQ(plan({"job", "--gpu", "V100"})["routes"][0]["python"], "2.7");
+}
+
+TEST_F(FixPlans, AFrameworkForLogsDoesNotDecideAndAPrivateWheelStaysAFile) {
+  write("job/model.py", "import torch, yaml\nimport torch.nn\n");
+  write("job/settings/yaml/make.py", "");
+  write("job/requirements.txt",
+        "--extra-index-url https://example.org\n./lab-1.0-py3-none-any.whl\n");
+  const Json found = plan({"job", "--gpu", "V100"});
+  EXPECT_THAT(found["routes"][0]["framework"][0].dump(), HasSubstr("torch=="));
+  EXPECT_THAT(found["routes"][0]["packages"],
+              AllOf(Contains("pyyaml"), Contains(path("job") + "/./lab-1.0-py3-none-any.whl")));
+  EXPECT_THAT(found["left_out"].dump(), AllOf(HasSubstr("example.org"), HasSubstr("tensorflow")));
 }
 
 TEST_F(FixPlans, TheLatestJobBringsItsGpuAndItsPackages) {
@@ -85,6 +98,7 @@ TEST_F(FixPlans, ItStartsNothingThatCouldDoHarm) {
   env["PATH"] = path("bin");
   expect_refusal({"--into", "new"}, "add --yes");
   expect_refusal({"--into", "job/env", "--yes"}, "never changes");
+  write("bin/fix.log", "a file of the user's");
   expect_refusal({"--into", "bin", "--yes"}, "already in use");
   expect_refusal({"--into", "a b", "--yes"}, "a space");
   expect_refusal({"--as-of", "2019-02-30"}, "takes a day");

@@ -90,6 +90,11 @@ TEST_F(Want, ARepositoryMayStateItsFrameworkAnywhere) {
       {"setup.py",
        "setup(tests_require=['tensorflow==2.1'],\n install_requires=['numpy', # ]\n"
        "  \"tensorflow>=1.14,<1.15\"])\n"},
+      {"setup.py", "deps = ['six']\ndeps.append('tensorflow-gpu==1.14.0')\n"},
+      {"README.md", "It does not work with TensorFlow 2.0. Use TensorFlow 1.14.\n"},
+      {"pyproject.toml",
+       "[tool.poetry.dependencies]\ntensorflow = [{version = '2.13', platform = 'darwin'}, "
+       "{version = '1.14', platform = 'linux'}]\n"},
       {"setup.cfg", "[options]\ninstall_requires =\n  six\n  tensorflow==1.14.0\nzip_safe = no\n"},
       {"pyproject.toml", "[project]\ndependencies = [\n  'tensorflow==1.14.0',\n]\n"},
       {"pyproject.toml", "[tool.poetry.dependencies]\npython = '^3.6'\ntensorflow = '~1.14'\n"},

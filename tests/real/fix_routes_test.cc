@@ -26,6 +26,13 @@ TEST_F(FixRoutes, CompatTrainsTheSameCodeOnTensorFlow2) {
   EXPECT_EQ(inside("import tensorflow as tf; print(tf.__version__)").out, "2.6.5\n");
 }
 
+TEST_F(FixRoutes, TheCpuNeedsNoCudaEvenForAWheelThatHasGpuCode) {
+  write("job/requirements.txt", "tensorflow==1.15.0\nscipy\n");
+  fix("cpu", "A100");
+  ASSERT_EQ(last.status, 0) << last.err;
+  expect_to_train();
+}
+
 // The wheel is a stand-in with no TensorFlow in it, so the proof must fail.
 TEST_F(FixRoutes, NvidiasBuildComesFromAFolderAndIsNotTakenOnTrust) {
   const std::string records = "nvidia_tensorflow-1.15.5+nv22.1.dist-info";

@@ -47,7 +47,8 @@ bool matters(const Facts& facts, const UnmetDependencies& unmet) {
   const bool is_opened_by_tensorflow =
       unmet.failed_file.empty() ||
       (facts.tensorflow() && family_of(unmet.failed_file) != Family::kNone);
-  return !is_opened_by_tensorflow || !facts.driver.devices.empty() || facts.prediction;
+  return !is_opened_by_tensorflow || !facts.driver.devices.empty() ||
+         (facts.prediction && !is_on_the_cpu_on_purpose(facts));
 }
 
 // cuDNN opens its parts for whoever loaded it.
