@@ -111,6 +111,8 @@ Lines plan_text(const FixOptions& options, const FixTarget& target, const Routes
     add("with", fmt::format("{}", fmt::join(first.packages, " ")));
     add("as of", first.build.as_of);
     add("without", fmt::format("{}", fmt::join(target.left_out, ", ")));
+    if (target.code.is_for_python_2 && first.build.python.at_least(3, 0))
+      add("caution", "the code is for Python 2, but this environment has Python 3");
     if (!target.is_version_stated)
       add("caution",
           "no list gives the framework's version, so the code's date and names have chosen it");

@@ -85,25 +85,34 @@ void add_tensorflow_names(const std::vector<std::string>& lines, Code& code) {
   Prefixes prefixes = {{"tf.", ""}};
   for (const std::string& line : lines) {
     if (has_any(line, {"compat.v1 as tf", "import v1 as tf"})) return;
-    if (has_any(line, {"slim = tf.contrib.slim"})) prefixes["slim."] = "contrib.slim.";
+    const std::vector<std::string> all = words_in(line);
+    for (size_t i = 0; i + 2 < all.size(); ++i) {
+      if (all[i] == "tensorflow" && all[i + 1] == "as")
+        prefixes[all[i + 2].substr(0, all[i + 2].find_first_not_of(kNameLetters)) + "."] = "";
+    }
+    if (all.size() == 3 && all[1] == "=" && all[2].starts_with("tf.contrib"))
+      prefixes[all[0] + "."] = all[2].substr(3) + ".";
     for (const std::string& statement : imports_in(line)) {
       const std::vector<std::string> words = split(statement, " ");
       const std::string name = words[0] == "from" ? words[1] + "." + words[3] : words[1];
-      if (!name.starts_with("tensorflow.contrib") || name.ends_with('*')) continue;
+      if (!name.starts_with("tensorflow.contrib") ||
+          (name.ends_with('*') && name != "tensorflow.contrib.*"))
+        continue;
       const std::string part = name.substr(name.find('.') + 1);
       code.tensorflow_names.insert(part);
       prefixes[(has_any(line, {" as "}) ? words_in(line) : words).back() + "."] = part + ".";
     }
-    if (imports_in(line).empty()) add_uses(line, prefixes, code);
+    add_uses(line, prefixes, code);
   }
 }
 
 bool needs_python_2(const std::string& line) {
   const std::string text = trimmed(line);
+  const std::string caught = text.substr(0, text.find(':'));
   const std::string rest = text.starts_with("print ") ? trimmed(text.substr(6)) : "(";
   return !(rest.starts_with('(') || rest.starts_with('=')) || line.starts_with("import cPickle") ||
          has_any(text, {"print''", ": print ''"}) ||
-         (text.starts_with("except ") && has_any(text, {","}) && !has_any(text, {"(", " as "}));
+         (text.starts_with("except ") && has_any(caught.substr(caught.rfind(')') + 1), {","}));
 }
 
 // A folder of examples or settings often has the name of a package.

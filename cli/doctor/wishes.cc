@@ -91,7 +91,7 @@ Version python_for_line(const Listed& line, const Requirement& python) {
 Version exact_python_of(const PackageList& list, Requirement& python) {
   // The tables know only the minor version of Python.
   for (Requirement::Bound& bound : python.bounds) {
-    const Version minor = bound.version.release().truncated(2);
+    Version minor = bound.version.release().truncated(2);
     if (minor.has_minor()) bound.version = minor.text();
     if (minor.has_minor() && bound.comparison == Comparison::kEqual) return minor;
   }
@@ -264,6 +264,12 @@ Wishes wishes_of(const Project& given, const std::string& as_of) {
     wish.date = as_of.empty() && project.code ? project.code->date : as_of;
     wishes.is_version_stated |= &wish == wishes.frameworks.data() && !wish.version.bounds.empty();
     wishes.left_out.clear();
+    for (const Listed& one : project.list.requirements) {
+      const bool is_rival = one.name != wish.version.name && one.applies(exact_python) &&
+                            matches_any(row_of(wish.framework).aliases, one.name);
+      if (is_rival && !version_accepted_by({wish.version, {wish.version.name, one.bounds, ""}}))
+        wishes.left_out.push_back(one.text());
+    }
     add_packages(project, exact_python, wish, wishes.left_out);
     limit_by_code(project.code ? &*project.code : nullptr, wish);
   }

@@ -54,9 +54,12 @@ void Installer::install_python(const std::string& conda) {
       fmt::format("{}\n{}\n{}\n{}\n", fmt::join(packages, " "), fmt::join(recipe_.framework, " "),
                   fmt::join(recipe_.packages, " "), recipe_.build.as_of);
   if (read_file(shop_.prefix() + "/recipe") == stamp) return;
+  if (is_present(shop_.folder() + "/activate") || is_present(shop_.folder() + "/activate.unproven"))
+    throw StepFailure(
+        "the folder holds an environment for another plan. Delete it, or give a new folder with "
+        "--into");
   shop_.begin(fmt::format("installing {} from conda-forge", fmt::join(recipe_.conda, " ")));
-  shop_.remove({"activate", "activate.unproven", "conda.lock", "requirements.lock", "Dockerfile",
-                "apptainer.def", "env"});
+  shop_.remove({"conda.lock", "requirements.lock", "Dockerfile", "apptainer.def", "env"});
   shop_.must_run(joined(
       {conda, "create", "--yes", "--override-channels", "-c", "conda-forge", "-p", shop_.prefix()},
       packages));

@@ -95,7 +95,7 @@ void check_names(const Trial& trial, Check& check) {
         fmt::format("but these files are for Python 2: {}", fmt::join(code.python_2_files, ", ")));
   Strings lines;
   for (const std::string& name : code.tensorflow_names) {
-    if (!name.empty() && !name.ends_with('.') && !has_any(name, {"FLAGS."}))
+    if (!name.empty() && !name.ends_with('.') && !name.ends_with('*') && !has_any(name, {"FLAGS."}))
       lines.push_back("import tensorflow as tf; tf." + name);
   }
   if (lines.empty() || check.blames_framework ||

@@ -70,7 +70,7 @@ bool is_python(const std::string& path) {
 std::string repository_of(const Process& process) {
   const auto script = std::ranges::find_if(
       process.command, [](const std::string& word) { return word.ends_with(".py"); });
-  const std::string working = real_path(process.working_folder);
+  std::string working = real_path(process.working_folder);
   std::string folder = working;
   if (script != process.command.end())
     folder = real_path(folder_of(script->starts_with('/') ? *script : working + "/" + *script));

@@ -62,7 +62,14 @@ TEST_F(FixPlans, TheGpuAndTheCodeDecideWhichRoutesAreOpen) {
         "def f():\n  from tensorflow import contrib\n  contrib.seq2seq.dynamic_decode\n");
   EXPECT_THAT(routes("A100"), ElementsAre("nvidia", "cpu"));
   EXPECT_THAT(plan({"job", "--gpu", "A100"})["closed"]["compat"].dump(), HasSubstr("seq2seq"));
-  write("job/model.py", "print 'old'\n");
+  for (const char* code :
+       {"import tensorflow as T\nT.contrib.crf.crf_decode\n",
+        "c = tf.contrib\nc.training.HParams\n",
+        "from tensorflow.contrib import *\ntry: pass\nexcept C: a, b = 1, 2\n"}) {
+    write("job/model.py", code);
+    EXPECT_THAT(routes("A100"), ElementsAre("nvidia", "cpu")) << code;
+  }
+  write("job/model.py", "try: pass\nexcept (A, B), e: pass\n");
   EXPECT_THAT(routes("A100"), ElementsAre("cpu"));
   EXPECT_EQ(plan({"job", "--gpu", "V100"})["routes"][0]["python"], "2.7");
 }

@@ -14,6 +14,10 @@ TEST_F(RealFix, OnTheCpuAnOldJobTrainsAndTheLockHasItsPackages) {
   EXPECT_THAT(*read_file(path("new/conda.lock")), HasSubstr("/python-3.6."));
   EXPECT_THAT(list_folder(path("job")), ElementsAre("model.py", "requirements.txt", "setup.py"));
 
+  EXPECT_THAT(fix("cpu", "A100", {"--as-of", "2019-01-01"})["failure"].dump(),
+              HasSubstr("another plan"));
+  EXPECT_TRUE(is_present(path("new/activate")));
+
   // The second run goes on with the same Python, and a failure takes the finish away.
   write("job/extra.py", "import absent_everywhere\n");
   EXPECT_THAT(fix("cpu", "A100")["proof"]["imports"].dump(),
