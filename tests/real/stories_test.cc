@@ -50,7 +50,7 @@ for product in products: session.run(product, {x: numpy.ones((2, 4, 4))})
 )")});
   const std::string brief = tfguard({"report"}).out;
   EXPECT_THAT(brief, AllOf(StartsWith("error gpu-unsupported: TensorFlow 1.15.5 does not support"),
-                           HasSubstr("gave NaN at train.py:5"), HasSubstr("pip install"),
+                           HasSubstr("gave NaN at train.py:5"), HasSubstr("tfguard fix"),
                            HasSubstr("led to nonfinite-output (")));
   EXPECT_LE(count_of("\n", brief), 24) << brief;
   EXPECT_GT(count_of("error nonfinite-output", tfguard({"report", "--full"}).out), 1);
@@ -149,9 +149,8 @@ TEST_F(Stories, AnA100OnAnOldSystemIsAdvisedTheOneBuildThatFits) {
       "tf-1.15.5", {"--gpu", "A100", "--driver", "470.82", "--glibc", "2.17"})[0]["findings"];
   EXPECT_EQ(findings[0]["id"], "gpu-unsupported");
   EXPECT_EQ(findings[0]["evidence"]["advice"]["python"], "3.8");
-  EXPECT_THAT(
-      findings[0]["fixes"][0]["text"],
-      HasSubstr("nvidia-tensorflow==1.15.5+nv22.01 'protobuf<3.21' 'numpy<1.24' 'scipy<1.11'"));
+  EXPECT_THAT(findings[0]["fixes"][0]["text"],
+              HasSubstr("nvidia-tensorflow==1.15.5+nv22.01 'protobuf<3.21' 'numpy<1.24' &&"));
   // That package would overwrite the user's pip configuration.
   EXPECT_THAT(findings.dump(), Not(HasSubstr("nvidia-pyindex")));
   EXPECT_THAT(column(findings[0]["fixes"], "text"),
