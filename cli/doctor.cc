@@ -39,9 +39,11 @@ std::vector<ProcessReport> plan_wanted(const DoctorOptions& options) {
   Trace machine;
   machine.facts = describe_target(options.machine);
   machine.facts.prediction->skipped.clear();  // The plan says what it could not verify.
-  if (!wishes.left_out.empty())
+  std::vector<std::string> left_out = wishes.left_out;
+  std::ranges::copy(wishes.conda, std::back_inserter(left_out));
+  if (!left_out.empty())
     machine.facts.prediction->skipped.push_back(
-        fmt::format("the entries that the plan leaves out: {}", fmt::join(wishes.left_out, ", ")));
+        fmt::format("the entries that the plan leaves out: {}", fmt::join(left_out, ", ")));
   if (!wishes.is_version_stated && is_folder(*options.wanted))
     machine.facts.prediction->skipped.emplace_back(
         "the framework's version, which tfguard found in no list");

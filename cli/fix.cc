@@ -109,6 +109,10 @@ Lines plan_text(const FixOptions& options, const FixTarget& target, const Routes
     add("route",
         fmt::format("{}, with Python {}", name_of(first.route), first.build.python.text()));
     add("with", fmt::format("{}", fmt::join(first.packages, " ")));
+    add("conda", fmt::format("{}", fmt::join(target.conda, " ")));
+    if (!target.constraints.empty())
+      add("limits",
+          counted(target.constraints.size(), "constraint") + " on the packages that these bring");
     add("as of", first.build.as_of);
     add("without", fmt::format("{}", fmt::join(target.left_out, ", ")));
     if (target.code.is_for_python_2 && first.build.python.at_least(3, 0))
@@ -148,11 +152,13 @@ void ask_first() {
 Attempt attempt(Workshop& shop, const Recipe& recipe, const FixTarget& target,
                 const std::string& conda) {
   Attempt result{&recipe};
-  Installer installer(shop, recipe);
+  Installer installer(shop, recipe, target);
   try {
     installer.install_python(conda);
+    installer.install_condas_packages(conda);
     installer.install_framework();
     installer.install_packages();
+    installer.apply_constraints();
     if (recipe.route == FixRoute::kCompat) install_redirect(shop, recipe);
     const std::string activation = activation_for(recipe, shop.prefix());
     result.checks = prove({shop, recipe, target, activation, shim_path()}, installer);
@@ -203,6 +209,8 @@ OrderedJson result_json(const FixTarget& target, const Routes& routes,
                       {"folder", folder},
                       {"read", target.sources},
                       {"left_out", target.left_out},
+                      {"from_conda", target.conda},
+                      {"constraints", target.constraints},
                       {"closed", OrderedJson::object()},
                       {"routes", OrderedJson::array()},
                       {"attempts", OrderedJson::array()},

@@ -146,15 +146,15 @@ std::vector<std::string> files_below(const std::string& folder) {
   // A repository may hold its data too.
   constexpr size_t kMaxEntries = 2000;
   constexpr size_t kMaxFolders = 2000;
+  const std::string root = real_path(folder) + "/";
   std::vector<std::string> files;
   std::set<std::string> seen;
   for (std::deque<std::string> queue = {""}; !queue.empty() && seen.size() < kMaxFolders;
        queue.pop_front()) {
     const std::string path = folder + "/" + queue.front();
     const bool is_environment = is_present(path + "pyvenv.cfg") || is_present(path + "conda-meta");
-    if (is_environment || !real_path(path).starts_with(real_path(folder)) ||
-        !seen.insert(real_path(path)).second)
-      continue;
+    const std::string real = real_path(path);
+    if (is_environment || !(real + "/").starts_with(root) || !seen.insert(real).second) continue;
     const std::vector<std::string> names = list_folder(path);
     for (const std::string& name : names) {
       if (name.starts_with('.') || (names.size() > kMaxEntries && !name.ends_with(".py"))) continue;

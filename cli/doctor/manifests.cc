@@ -1,6 +1,7 @@
 #include "cli/doctor/manifests.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <toml++/toml.h>
 
 #include <nlohmann/json.hpp>
@@ -21,6 +22,7 @@ Strings short_lines(const std::string& text) {
   Strings lines;
   bool goes_on = false;
   for (const std::string& line : split(text, "\n")) {
+    if (goes_on && trimmed(line).starts_with('#')) continue;
     std::string& whole = goes_on ? lines.back() : lines.emplace_back();
     whole = trimmed(whole.append(" ").append(line).substr(0, kLongestLine));
     goes_on = whole.ends_with('\\');
@@ -71,21 +73,45 @@ std::string in_pips_form(const std::string& name, const std::string& limit) {
   return limit == "*" ? name : name + (Version::parse(limit).known() ? "==" : "") + limit;
 }
 
+using Node = toml::node_view<const toml::node>;
+
+// Poetry, Pipenv and uv each have their own keys for what pip writes after a semicolon.
+std::string marker_of(Node entry) {
+  Strings terms;
+  const auto add = [&](const std::string& term) { terms.push_back("(" + term + ")"); };
+  if (const auto marker = entry["markers"].value<std::string>()) add(*marker);
+  for (const char* key : {"platform", "sys_platform"}) {
+    if (const auto system = entry[key].value<std::string>())
+      add("sys_platform " + (has_any(*system, {"="}) ? *system : "== '" + *system + "'"));
+  }
+  if (const auto python =
+          Requirement::parse(in_pips_form("python", entry["python"].value_or("*")))) {
+    for (const Requirement::Bound& bound : python->bounds) {
+      const std::string text = Requirement{"", {bound}, ""}.text();
+      const size_t version = text.find_first_of("0123456789");
+      add(fmt::format("python_version {} '{}'", text.substr(0, version), text.substr(version)));
+    }
+  }
+  if (const toml::array* forks = entry["resolution-markers"].as_array()) {
+    Strings each;
+    for (const toml::node& fork : *forks) each.push_back(fork.value_or(std::string()));
+    add(fmt::format("{}", fmt::join(each, " or ")));
+  }
+  return terms.empty() ? "" : fmt::format("; {}", fmt::join(terms, " and "));
+}
+
+void add_entry(const std::string& name, Node entry, Strings& found) {
+  if (const toml::array* alternatives = entry.as_array()) {
+    for (const toml::node& one : *alternatives) add_entry(name, Node(one), found);
+  } else if (!entry["optional"].value_or(false)) {
+    const Node limit = entry.is_table() ? entry["version"] : entry;
+    found.push_back(in_pips_form(name, limit.value_or(std::string("@ a link"))) + marker_of(entry));
+  }
+}
+
 void add_table(const toml::table* table, Strings& found) {
   if (!table) return;
-  for (const auto& [name, node] : *table) {
-    toml::node_view<const toml::node> value(node);
-    // A list has an entry for each platform.
-    for (size_t i = value.is_array() ? node.as_array()->size() : 0; i-- > 0;) {
-      const auto one = toml::node_view<const toml::node>(node)[i];
-      const std::string where = one["platform"].value_or(one["markers"].value_or(std::string()));
-      if (!has_any(where, {"darwin", "win32"}) || has_any(where, {"!="})) value = one;
-    }
-    const auto limit = value.is_table() ? value["version"] : value;
-    if (!value["optional"].value_or(false))
-      found.push_back(
-          in_pips_form(std::string(name.str()), limit.value_or(std::string("@ a link"))));
-  }
+  for (const auto& [name, node] : *table) add_entry(std::string(name.str()), Node(node), found);
 }
 
 Strings from_toml(const std::string& text, const std::string& path) try {
@@ -100,10 +126,10 @@ Strings from_toml(const std::string& text, const std::string& path) try {
   add_table(root["packages"].as_table(), found);
   if (const toml::array* locked = root["package"].as_array()) {
     for (const toml::node& node : *locked) {
-      const toml::node_view<const toml::node> one(node);
+      const Node one(node);
       if (!one["source"]["editable"] && !one["source"]["virtual"] && one["category"] != "dev")
-        found.push_back(
-            fmt::format("{}=={}", one["name"].value_or(""), one["version"].value_or("")));
+        found.push_back(fmt::format("{}=={}{}", one["name"].value_or(""),
+                                    one["version"].value_or(""), marker_of(one)));
     }
   }
   return found;
@@ -133,7 +159,7 @@ void add_commands(const std::string& line, Strings& found) {
 
 Strings from_dockerfile(const std::string& text) {
   static const std::regex kImage(
-      R"(FROM +(?:--\S+ +)*(?:\S+/)?(tensorflow|pytorch):(\d\.\d+(?:\.\d+)?)\b.*)",
+      R"(FROM +(?:--\S+ +)*(?:\S+/)?(tensorflow|pytorch|python):(\d\.\d+(?:\.\d+)?)\b.*)",
       std::regex::icase);
   Strings found;
   for (const std::string& line : short_lines(text)) {
@@ -152,13 +178,14 @@ Strings from_readme(const std::string& text) {
   static const std::regex kPin(
       R"(\b[A-Za-z][\w-]*[=>]=\d+\.[\d.]*\d|\b[A-Za-z][\w-]*[=>]=\d+\.\d)");
   static const std::regex kProse(
-      R"(\b(tensorflow|pytorch|keras)(?:[-_]gpu)?[\]*`]*(?:\(http[^)]*\))?[ :(]*(?:version *)?(>=|==)? *[vr]?([012]\.\d+(?:\.\d+)?)(\+|\)? (?:or|and) (?:later|higher|newer|above))?)",
+      R"(\b(tensorflow|pytorch|keras|python(?=\W*3\.))(?:[-_]gpu)?[\]*`]*(?:\(http[^)]*\))?[ :(]*(?:version *)?(>=|==?)? *[vr]?([0-3]\.\d+(?:\.\d+)?)(\+|\)? (?:or|and) (?:later|higher|newer|above))?)",
       std::regex::icase);
   Strings found;
   std::set<std::string> names;
   const auto add = [&](const std::string& line) {
     const std::optional<Requirement> one = Requirement::parse(line);
-    if (one && one->name != "python" && names.insert(one->name).second) found.push_back(line);
+    if (one && !matches_any("python?=2*", lower_case(line)) && names.insert(one->name).second)
+      found.push_back(line);
   };
   const Strings lines = short_lines(text);
   for (const std::string& line : lines) {

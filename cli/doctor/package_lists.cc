@@ -94,6 +94,8 @@ class ListReader {
     if (entry.empty() || (entry.starts_with("--") &&
                           !matches_any("--req* --con* --edit* --*index-url* --find*", entry)))
       return;
+    // conda's switches, such as _tflow_select, are no packages.
+    if (entry.starts_with('_')) return;
     const std::string form = in_pips_form(entry);
     const std::optional<Requirement> requirement = Requirement::parse(form);
     // On PyPI, the name of a private wheel can be anybody's.

@@ -19,7 +19,7 @@ constexpr std::string_view kOwnLists[] = {"uv.lock poetry.lock pipfile.lock",
                                           "requirements-gpu.txt requirements_gpu.txt",
                                           "environment.yml environment.yaml requirements.txt",
                                           "pyproject.toml pipfile setup.cfg setup.py"};
-// These are read only until one gives the framework's version.
+// The first of these that gives the framework's version counts as a list too.
 constexpr std::string_view kOtherLists[] = {
     "requirement*.txt requirement*.in base.txt *.yml *.yaml", "*dockerfile*", "readme*"};
 
@@ -35,6 +35,7 @@ void merge(PackageList more, const std::string& file, Project& project) {
   PackageList& list = project.list;
   std::erase_if(more.requirements, [&](const Listed& one) {
     return std::ranges::any_of(list.requirements, [&](const Listed& earlier) {
+      if (earlier.kind == Listed::Kind::kConstraint && one.kind != earlier.kind) return false;
       return earlier.name == one.name && (!earlier.bounds.empty() || one.bounds.empty());
     });
   });
@@ -44,13 +45,25 @@ void merge(PackageList more, const std::string& file, Project& project) {
   if (std::ranges::count(project.files, file) == 0) project.files.push_back(file);
 }
 
+PackageList as_constraints(PackageList list) {
+  for (Listed& one : list.requirements) one.kind = Listed::Kind::kConstraint;
+  return list;
+}
+
 // A file of this kind may be anything, such as the settings of a model.
 void try_other_list(const std::string& folder, const std::string& file, Project& project) try {
   PackageList list = read_any_list(folder + "/" + file);
   list.unread.clear();
   const bool is_first =
       !names_framework(project.list, false) && !matches_any("readme*", lower_case(file));
-  if (names_framework(list, !is_first)) merge(std::move(list), file, project);
+  if (!names_framework(project.list, true) && names_framework(list, !is_first))
+    return merge(std::move(list), file, project);
+  if (!matches_any("dockerfile readme*", lower_case(file))) return;
+  // These also give the versions that the lists leave open.
+  std::erase_if(list.requirements, [](const Listed& one) {
+    return one.bounds.empty() || is_framework_alias(one.name);
+  });
+  merge(as_constraints(std::move(list)), file, project);
 } catch (const std::runtime_error&) {
   return;
 }
@@ -59,8 +72,12 @@ void read_folder(const std::string& folder, Project& project) {
   const std::vector<std::string> files = files_below(folder);
   for (const std::string_view patterns : kOwnLists) {
     for (const std::string& file : files) {
-      if (matches_any(patterns, lower_case(file)))
-        merge(read_any_list(fmt::format("{}/{}", folder, file)), file, project);
+      if (!matches_any(patterns, lower_case(file))) continue;
+      const PackageList list = read_any_list(fmt::format("{}/{}", folder, file));
+      // Such a lock has the packages of every platform, of which pyproject.toml chooses.
+      const bool only_limits = matches_any("uv.lock poetry.lock", file) &&
+                               std::ranges::count(files, "pyproject.toml") != 0;
+      merge(only_limits ? as_constraints(list) : list, file, project);
     }
   }
   for (const std::string_view patterns : kOtherLists) {
@@ -69,7 +86,7 @@ void read_folder(const std::string& folder, Project& project) {
       if (matches_any(patterns, name) &&
           !matches_any("*windows* *win.* *win3* *mac.* *macos* *osx* *doc*.txt", name) &&
           std::ranges::count(file, '/') <= (patterns == "readme*" ? 0 : 2) &&
-          std::ranges::count(project.files, file) == 0 && !names_framework(project.list, true))
+          std::ranges::count(project.files, file) == 0)
         try_other_list(folder, file, project);
     }
   }

@@ -34,17 +34,29 @@ bool is_pure_torchtext(const Requirement& wanted) {
          !version_accepted_by({wanted}).value_or("").release().at_least(0, 7);
 }
 
-// Joins the list's requirements on one package. A constraint alone asks for nothing.
-std::optional<Requirement> joined(const PackageList& list, std::string_view name,
-                                  const Version& python) {
+Requirement joined(const PackageList& list, std::string_view name, const Version& python) {
   Requirement all{std::string(name), {}, ""};
-  bool is_wanted = false;
   for (const Listed& one : list.requirements) {
-    if (one.name != name || !one.applies(python)) continue;
-    is_wanted |= one.kind != Kind::kConstraint;
-    all.bounds.insert(all.bounds.end(), one.bounds.begin(), one.bounds.end());
+    if (one.name == name && one.applies(python))
+      all.bounds.insert(all.bounds.end(), one.bounds.begin(), one.bounds.end());
   }
-  return is_wanted ? std::optional(all) : std::nullopt;
+  return all;
+}
+
+// A constraint alone asks for nothing.
+bool is_wanted(const Listed& one, const Version& python) {
+  return one.kind != Kind::kConstraint && one.applies(python);
+}
+
+// An exported environment lists these, but conda chooses them to fit Python and the other packages.
+bool is_condas_own(std::string_view name) {
+  return matches_any(
+      "libgcc* libstdcxx* libgomp libgfortran* libffi libedit libzlib libnsl libuuid libsqlite "
+      "libprotobuf lib*blas liblapack libcu* libnpp libnv* ld-impl* *-linux-64 ca-certificates "
+      "certifi openssl ncurses readline sqlite tk xz "
+      "zlib zstd bzip2 tzdata python-abi blas mkl* *-openmp cupti nccl cuda-* cpuonly *-mutex "
+      "tensorflow-base keras-base numpy-base anaconda* conda*",
+      name);
 }
 
 // Skipping such an entry would silently give a plan for other versions than the user wants.
@@ -114,18 +126,22 @@ std::vector<Wish> frameworks_of(const Project& project, const Version& python) {
   for (const FrameworkRow& row : kFrameworks) {
     std::optional<Requirement> chosen;
     for (const std::string& alias : split(row.aliases, " ")) {
-      const std::optional<Requirement> version = joined(project.list, alias, python);
-      if (version && (!chosen || chosen->bounds.empty())) chosen = version;
+      const auto wants_it = [&](const Listed& one) {
+        return one.name == alias && is_wanted(one, python);
+      };
+      if (std::ranges::any_of(project.list.requirements, wants_it) &&
+          (!chosen || chosen->bounds.empty()))
+        chosen = joined(project.list, alias, python);
     }
     if (chosen) wishes.push_back({row.name, *chosen});
   }
   // A list often leaves it to a package such as torchvision to bring its framework.
   for (const FrameworkRow& row : kFrameworks) {
     const auto implies_it = [&](const Listed& one) {
-      return one.kind != Kind::kConstraint && one.applies(python) && belongs_to(row, one.name);
+      return is_wanted(one, python) && belongs_to(row, one.name);
     };
     if (wishes.empty() && std::ranges::any_of(project.list.requirements, implies_it))
-      wishes.push_back({row.name, requirement(row.module)});
+      wishes.push_back({row.name, joined(project.list, row.module, python)});
   }
   if (!project.code) return wishes;
   // Many jobs import a second framework only for its logs, so the most imported comes first.
@@ -138,7 +154,8 @@ std::vector<Wish> frameworks_of(const Project& project, const Version& python) {
   size_t most = 0;
   for (const Wish& wish : wishes) most = std::max(most, uses(wish.framework));
   for (const FrameworkRow& row : kFrameworks) {
-    if (uses(row.name) > most) wishes.push_back({row.name, requirement(row.module)});
+    if (uses(row.name) > most)
+      wishes.push_back({row.name, joined(project.list, row.module, python)});
   }
   std::ranges::stable_sort(wishes, std::greater(), [&](const Wish& wish) {
     return std::pair(uses(wish.framework), wish.framework);
@@ -185,14 +202,11 @@ void add_package(const Requirement& wanted, const std::string& line, Wish& wish)
   }
 }
 
-void add_packages(const Project& project, const Version& python, Wish& wish,
-                  std::vector<std::string>& left_out) {
+void add_packages(const Project& project, const Version& python, Wish& wish, Wishes& rest) {
   std::set<std::string> seen;
   for (const Listed& one : project.list.requirements) {
-    std::optional<Requirement> wanted = joined(project.list, one.name, python);
-    if (!wanted || !one.applies(python) || one.kind == Kind::kConstraint ||
-        is_planned(one.name, wish.framework))
-      continue;
+    if (!is_wanted(one, python) || is_planned(one.name, wish.framework)) continue;
+    Requirement wanted = joined(project.list, one.name, python);
     // Without a known Python, pip chooses among the lines with markers.
     if (!one.marker.empty() && !python.known()) {
       wish.others.push_back(one.line);
@@ -201,11 +215,16 @@ void add_packages(const Project& project, const Version& python, Wish& wish,
     }
     // conda's lists are full of system libraries, whose names are anybody's on PyPI.
     if (one.kind == Kind::kConda && !must_fit(one.name, wish.framework))
-      wanted->name = pypi_name_of(one.name);
-    if (wanted->name.empty()) {
-      left_out.push_back(one.name);
-    } else if (seen.insert(wanted->name).second) {
-      add_package(*wanted, has_any(one.line, {"["}) ? one.line : wanted->text(), wish);
+      wanted.name = pypi_name_of(one.name);
+    if (wanted.name.empty()) {
+      // conda, unlike pip, tells "_" from "-".
+      if (!is_condas_own(one.name) && seen.insert(one.name).second) rest.conda.push_back(one.line);
+    } else if (seen.insert(wanted.name).second) {
+      const size_t extras = std::min(one.line.find('['), one.line.size());
+      add_package(wanted,
+                  wanted.text().insert(wanted.name.size(),
+                                       one.line.substr(extras, one.line.find(']') + 1 - extras)),
+                  wish);
     }
   }
   for (const auto& [text, place] : project.list.unread) {
@@ -217,25 +236,31 @@ void add_packages(const Project& project, const Version& python, Wish& wish,
       // `pip freeze` writes such a line for each package that conda has installed.
       if (seen.insert(local->name).second) add_package(*local, local->name, wish);
     } else if (link != "." && !letters_and_digits(link).empty()) {
-      left_out.push_back(text);
+      rest.left_out.push_back(text);
     }
   }
-  if (!project.code) return;
-  for (const auto& [module, imports] : project.code->modules) {
+  const Code code = project.code.value_or(Code());
+  for (const auto& [module, imports] : code.modules) {
     const std::string name = package_with(module);
     const bool has_other_build =
         module == "cv2" &&
         std::ranges::any_of(seen, [](const std::string& one) { return one.starts_with("opencv"); });
+    const Requirement wanted = joined(project.list, name, python);
     if (!name.empty() && !has_other_build && !is_planned(name, wish.framework) &&
         seen.insert(name).second)
-      add_package(requirement(name), name, wish);
+      add_package(wanted, wanted.text(), wish);
   }
   // SciPy's functions for images exist only if Pillow does.
   const auto uses_images = [](const auto& one) {
     return matches_any("*scipy.misc* *scipy*import*misc", one.first);
   };
-  if (std::ranges::any_of(project.code->imports, uses_images) && !seen.contains("pillow"))
+  if (std::ranges::any_of(code.imports, uses_images) && !seen.contains("pillow"))
     wish.others.emplace_back("pillow");
+  for (const Listed& one : project.list.requirements) {
+    if (one.kind == Kind::kConstraint && one.applies(python) && !seen.contains(one.name) &&
+        !is_planned(one.name, wish.framework))
+      rest.constraints.push_back(one.line);
+  }
 }
 
 }  // namespace
@@ -251,7 +276,7 @@ Wishes wishes_of(const Project& given, const std::string& as_of) {
     if (one.name == "sklearn") one = {requirement("scikit-learn"), "scikit-learn"};
   }
   refuse_unread_entries(project.list);
-  Requirement python = joined(project.list, "python", {}).value_or(Requirement{"python", {}, ""});
+  Requirement python = joined(project.list, "python", {});
   const Version exact_python = exact_python_of(project.list, python);
   Wishes wishes{frameworks_of(project, exact_python), {}};
   if (wishes.frameworks.empty())
@@ -262,15 +287,17 @@ Wishes wishes_of(const Project& given, const std::string& as_of) {
   for (Wish& wish : wishes.frameworks) {
     wish.python = python;
     wish.date = as_of.empty() && project.code ? project.code->date : as_of;
-    wishes.is_version_stated |= &wish == wishes.frameworks.data() && !wish.version.bounds.empty();
-    wishes.left_out.clear();
+    // Only the first framework's environment is built.
+    Wishes unused;
+    Wishes& rest = &wish == wishes.frameworks.data() ? wishes : unused;
+    rest.is_version_stated = !wish.version.bounds.empty();
     for (const Listed& one : project.list.requirements) {
-      const bool is_rival = one.name != wish.version.name && one.applies(exact_python) &&
+      const bool is_rival = one.name != wish.version.name && is_wanted(one, exact_python) &&
                             matches_any(row_of(wish.framework).aliases, one.name);
       if (is_rival && !version_accepted_by({wish.version, {wish.version.name, one.bounds, ""}}))
-        wishes.left_out.push_back(one.text());
+        rest.left_out.push_back(one.text());
     }
-    add_packages(project, exact_python, wish, wishes.left_out);
+    add_packages(project, exact_python, wish, rest);
     limit_by_code(project.code ? &*project.code : nullptr, wish);
   }
   return wishes;

@@ -10,9 +10,11 @@
 namespace tfguard {
 
 struct Wishes {
-  std::vector<Wish> frameworks;       // Never empty.
-  std::vector<std::string> left_out;  // The entries that no plan installs.
-  bool is_version_stated = false;     // For the first framework.
+  std::vector<Wish> frameworks;               // Never empty.
+  std::vector<std::string> left_out;          // The entries that no plan installs.
+  std::vector<std::string> constraints = {};  // On packages that only other packages bring.
+  std::vector<std::string> conda = {};        // The entries of which only conda knows.
+  bool is_version_stated = false;             // For the first framework.
 };
 
 // `as_of` outranks the date of the code. If the project names no framework, or its entry for a

@@ -36,8 +36,9 @@ std::string constraints_for(const Build& build, bool has_precautions) {
 }
 
 bool is_network_failure(const ToolEnd& end) {
-  return has_any(end.output, {"error sending request", "dns error", "No space left",
-                              "Disk quota exceeded", "NewConnectionError"});
+  return has_any(end.output,
+                 {"error sending request", "dns error", "No space left", "Disk quota exceeded",
+                  "NewConnectionError", "Download error", "CondaHTTPError"});
 }
 
 }  // namespace
@@ -50,9 +51,10 @@ void Installer::install_python(const std::string& conda) {
     packages.emplace_back("uv");
     uv_ = shop_.prefix() + "/bin/uv";
   }
-  const std::string stamp =
-      fmt::format("{}\n{}\n{}\n{}\n", fmt::join(packages, " "), fmt::join(recipe_.framework, " "),
-                  fmt::join(recipe_.packages, " "), recipe_.build.as_of);
+  const std::string stamp = fmt::format(
+      "{}\n{}\n{}\n{}\n", fmt::join(packages, " "), fmt::join(recipe_.framework, " "),
+      fmt::join(joined(joined(recipe_.packages, target_.conda), target_.constraints), " "),
+      recipe_.build.as_of);
   if (read_file(shop_.prefix() + "/recipe") == stamp) return;
   if (is_present(shop_.folder() + "/activate") || is_present(shop_.folder() + "/activate.unproven"))
     throw StepFailure(
@@ -66,6 +68,33 @@ void Installer::install_python(const std::string& conda) {
   shop_.write("env/recipe", stamp);
 }
 
+// conda must bring no second framework, and must leave Python and CUDA as they are.
+void Installer::install_condas_packages(const std::string& conda) {
+  const std::string done = "env/conda-meta/tfguard-done";
+  if (target_.conda.empty() || is_present(shop_.folder() + "/" + done)) return;
+  shop_.begin(fmt::format("installing {} of conda's", counted(target_.conda.size(), "package")));
+  shop_.write("env/conda-meta/pinned",
+              fmt::format("{}\ntensorflow-base <0\ntensorflow <0\npytorch <0\njaxlib <0\n",
+                          fmt::join(recipe_.conda, "\n")));
+  const auto add = [&](const Strings& specs) {
+    ToolEnd end = shop_.run(joined({conda, "install", "--yes", "--override-channels", "-c",
+                                    "conda-forge", "-p", shop_.prefix()},
+                                   specs));
+    if (!end.is_success && is_network_failure(end)) throw StepFailure(reason_in(end.output));
+    return end;
+  };
+  if (!add(target_.conda).is_success) {
+    for (const std::string& spec : target_.conda) {
+      if (add({spec}).is_success) continue;
+      const std::string name = spec.substr(0, spec.find_first_of("=<>!~ "));
+      const bool has_other = name != spec && add({name}).is_success;
+      moves_.push_back({spec, has_other ? "another release" : "",
+                        "conda-forge has none that fits this Python and framework"});
+    }
+  }
+  if (moves_.empty()) shop_.write(done, "");
+}
+
 ToolEnd Installer::install(const Strings& arguments, const std::string& as_of) const {
   Strings command = {shop_.python(), "-m", "pip", "install", "--prefer-binary"};
   // A date would hide the build tools too, so those of the environment are used.
@@ -74,6 +103,12 @@ ToolEnd Installer::install(const Strings& arguments, const std::string& as_of) c
   if (!uv_.empty() && !as_of.empty()) command = joined(command, {"--exclude-newer", as_of});
   command = joined(command, {"--only-binary", std::string(kCompiledPackages), "-c",
                              shop_.folder() + "/constraints.txt"});
+  // conda takes the newest NumPy and the like for its own packages, whatever the date.
+  for (const Distribution& one : distributions(true)) {
+    const std::string name = normalized_package_name(one.name);
+    if (!uv_.empty() && !pypi_name_of(name).empty())
+      command = joined(command, {"--reinstall-package", name});
+  }
   // pip of that time refuses to hear of a package twice, and does not resolve anyway.
   ToolEnd end = shop_.run(joined(joined(command, uv_.empty() ? Strings() : kept_), arguments));
   if (!end.is_success && is_network_failure(end)) throw StepFailure(reason_in(end.output));
@@ -81,8 +116,7 @@ ToolEnd Installer::install(const Strings& arguments, const std::string& as_of) c
 }
 
 // A pin can be younger than the code's date, and a package can lack a wheel on that day.
-ToolEnd Installer::install_near(const Strings& arguments) const {
-  const std::string& date = recipe_.build.as_of;
+ToolEnd Installer::install_near(const Strings& arguments, const std::string& date) const {
   for (int years = 0; !uv_.empty() && !date.empty() && years < 4; ++years) {
     if (ToolEnd end = install(arguments, years_after(date, years)); end.is_success) return end;
   }
@@ -103,10 +137,7 @@ void Installer::install_framework() {
     // A late patch is younger than its series.
     const std::string series = date_of(release.framework, release.version.release());
     const std::string date = series.empty() ? "" : std::max(series, recipe_.build.as_of);
-    ToolEnd end;
-    for (int years = 0; !uv_.empty() && !date.empty() && years < 3 && !end.is_success; ++years)
-      end = install(recipe_.framework, years_after(date, years));
-    if (!end.is_success) end = install(recipe_.framework, "");
+    const ToolEnd end = install_near(recipe_.framework, date);
     if (!end.is_success) throw StepFailure(reason_in(end.output));
   }
   kept_ = recipe_.framework;
@@ -116,15 +147,35 @@ void Installer::install_framework() {
 void Installer::install_packages() {
   if (recipe_.packages.empty()) return;
   shop_.begin(fmt::format("installing the job's {}", counted(recipe_.packages.size(), "package")));
-  if (install(recipe_.packages, recipe_.build.as_of).is_success) {
-    kept_ = joined(kept_, recipe_.packages);
+  install_all(recipe_.packages);
+}
+
+// A constraint holds for each package that has come, whatever brought it.
+void Installer::apply_constraints() {
+  for (Strings rest = target_.constraints;;) {
+    Strings due;
+    std::erase_if(rest, [&](const std::string& line) {
+      const bool has_come = !installed(requirement(line).name).empty();
+      if (has_come) due.push_back(line);
+      return has_come;
+    });
+    if (due.empty()) return;
+    shop_.begin(fmt::format("applying {}", counted(due.size(), "constraint")));
+    install_all(due);
+  }
+}
+
+void Installer::install_all(const Strings& lines) {
+  if (install(lines, recipe_.build.as_of).is_success) {
+    kept_ = joined(kept_, lines);
     return;
   }
-  for (const std::string& line : recipe_.packages) install_or_move(line);
+  for (const std::string& line : lines) install_or_move(line);
 }
 
 void Installer::install_or_move(const std::string& line) {
-  const ToolEnd as_written = install_near({line});
+  const std::string& date = recipe_.build.as_of;
+  const ToolEnd as_written = install_near({line}, date);
   if (as_written.is_success) return kept_.push_back(line);
   Move move{line, "", reason_in(as_written.output)};
   const std::optional<Requirement> wanted = Requirement::parse(line);
@@ -135,7 +186,8 @@ void Installer::install_or_move(const std::string& line) {
     if (!uv_.empty()) upwards = joined(upwards, {"--resolution", "lowest-direct"});
     const bool is_upper =
         bound.comparison == Comparison::kBelow || bound.comparison == Comparison::kAtMost;
-    if ((!is_upper && install_near(upwards).is_success) || install_near({name}).is_success)
+    if ((!is_upper && install_near(upwards, date).is_success) ||
+        install_near({name}, date).is_success)
       move.got = installed(name);
   }
   if (!move.got.empty()) kept_.push_back(move.got);
@@ -159,21 +211,26 @@ void Installer::note_move(const std::string& package, const std::string& reason)
   kept_.push_back(moves_.back().got);
 }
 
+std::vector<Distribution> Installer::distributions(bool from_conda) const {
+  std::vector<Distribution> all = distributions_in(recipe_.site_packages(shop_.prefix()));
+  std::erase_if(all, [&](const Distribution& one) {
+    return (trimmed(read_file(one.folder + "/INSTALLER").value_or("conda")) == "conda") !=
+           from_conda;
+  });
+  return all;
+}
+
+// conda's lock has what conda has installed.
 Strings Installer::frozen() const {
   Strings lines;
-  const std::string folder =
-      PythonEnvironment{shop_.prefix(), true, recipe_.build.python}.site_packages();
-  for (const Distribution& one : distributions_in(folder)) {
-    // conda's lock has what conda has installed.
-    if (trimmed(read_file(one.folder + "/INSTALLER").value_or("conda")) != "conda")
-      lines.push_back(normalized_package_name(one.name) + "==" + one.version);
-  }
+  for (const Distribution& one : distributions(false))
+    lines.push_back(normalized_package_name(one.name) + "==" + one.version);
   return lines;
 }
 
 std::string Installer::installed(const std::string& package) const {
-  for (std::string& line : frozen()) {
-    if (line.starts_with(package + "==")) return std::move(line);
+  for (const Distribution& one : distributions_in(recipe_.site_packages(shop_.prefix()))) {
+    if (normalized_package_name(one.name) == package) return package + "==" + one.version;
   }
   return "";
 }

@@ -1,8 +1,9 @@
-// Builds a recipe's environment. uv reads and resolves each of the job's requirements.
+// Builds a recipe's environment. uv and conda read and resolve each of the job's requirements.
 #pragma once
 
 #include "cli/fix/recipe.h"
 #include "cli/fix/workshop.h"
+#include "loader/frameworks/packages.h"
 
 namespace tfguard {
 
@@ -15,12 +16,15 @@ class Installer {
     std::string reason;
   };
 
-  Installer(Workshop& shop, const Recipe& recipe) : shop_(shop), recipe_(recipe) {}
+  Installer(Workshop& shop, const Recipe& recipe, const FixTarget& target)
+      : shop_(shop), recipe_(recipe), target_(target) {}
 
   // Each keeps what an earlier run has finished, and throws a StepFailure.
   void install_python(const std::string& conda);
+  void install_condas_packages(const std::string& conda);
   void install_framework();
   void install_packages();
+  void apply_constraints();
 
   // Takes the package as it was that many years after the code's date. Returns whether it changed.
   bool try_other_release(const std::string& package, int years);
@@ -32,12 +36,15 @@ class Installer {
 
  private:
   ToolEnd install(const std::vector<std::string>& arguments, const std::string& as_of) const;
-  ToolEnd install_near(const std::vector<std::string>& arguments) const;
+  ToolEnd install_near(const std::vector<std::string>& arguments, const std::string& date) const;
+  std::vector<Distribution> distributions(bool from_conda) const;
   std::string installed(const std::string& package) const;
+  void install_all(const std::vector<std::string>& lines);
   void install_or_move(const std::string& line);
 
   Workshop& shop_;
   const Recipe& recipe_;
+  const FixTarget& target_;
   std::string uv_;                 // Empty for Python 2, which uv does not serve.
   std::vector<std::string> kept_;  // What later installs must not break.
   std::vector<Move> moves_;

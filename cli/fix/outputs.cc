@@ -62,15 +62,11 @@ std::string activation_for(const Recipe& recipe, const std::string& prefix) {
 void link_repository(const Workshop& shop, const Recipe& recipe, const std::string& folder) {
   // Python would run a further line of this file.
   if (has_any(folder, {"\n", "\r"})) return;
-  shop.write(
-      PythonEnvironment{"env", true, recipe.build.python}.site_packages() + "/tfguard_job.pth",
-      folder + "\n");
+  shop.write(recipe.site_packages("env") + "/tfguard_job.pth", folder + "\n");
 }
 
 void install_redirect(const Workshop& shop, const Recipe& recipe) {
-  for (const std::string& folder :
-       {PythonEnvironment{"env", true, recipe.build.python}.site_packages(),
-        std::string("redirect")}) {
+  for (const std::string& folder : {recipe.site_packages("env"), std::string("redirect")}) {
     shop.write(folder + "/tfguard_redirect.py", kRedirectScript);
     shop.write(folder + "/tfguard_redirect.pth", "import tfguard_redirect\n");
   }
@@ -87,10 +83,7 @@ void write_locks(const Workshop& shop, const Recipe& recipe, const Installer& in
       fmt::format("{}/bin/python -m pip install --no-cache-dir --no-deps -r /opt/requirements.lock",
                   kPrefixInImage),
       "conda clean --all --yes"};
-  if (redirects)
-    commands.push_back(
-        "cp /opt/redirect/* " +
-        PythonEnvironment{kPrefixInImage, true, recipe.build.python}.site_packages());
+  if (redirects) commands.push_back("cp /opt/redirect/* " + recipe.site_packages(kPrefixInImage));
   shop.write("activate.image", activation_for(recipe, kPrefixInImage));
   shop.write(
       "Dockerfile",

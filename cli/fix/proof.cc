@@ -119,6 +119,8 @@ Check check_with_doctor(const Trial& trial) {
         driver && machine.driver.cuda.known())
       command.insert(command.end(), {"--driver", std::to_string(*driver)});
   }
+  if (machine.process.glibc.known())
+    command.insert(command.end(), {"--glibc", machine.process.glibc.text()});
   const ToolEnd end = run_inside(trial, command);
   Check check{"doctor", end.is_success ? kPassed : kFailed, {}, !end.is_success};
   for (const std::string& line : split(end.output, "\n")) {

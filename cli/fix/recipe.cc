@@ -66,7 +66,7 @@ Recipe recipe_from(FixRoute route, const FixTarget& target, const Facts& machine
 }
 
 Version release_meant(const FixTarget& target) {
-  const Version near = plan_environment({}, target.wish).near.release();
+  const Version near = release_meant_by(target.wish).release();
   return near.known() ? near : version_accepted_by({target.wish.version}).value_or("").release();
 }
 
@@ -75,20 +75,27 @@ bool is_tensorflow_1(const FixTarget& target) {
          release_meant(target).major_part() < 2;
 }
 
-// 1.14 is the oldest release whose CUDA is on conda-forge, and that imports without a driver.
+// 1.14 is the oldest TensorFlow whose CUDA is on conda-forge, and that imports without a driver.
 Recipe nearest_release(FixRoute route, const FixTarget& target, const Facts& machine) {
   Wish wish = target.wish;
   const Version meant = release_meant(target);
-  if (!is_tensorflow_1(target) || meant.at_least(1, 14))
+  const Version oldest = wish.framework == FrameworkName::kTensorFlow
+                             ? Version{{1, 14}}
+                             : releases_of(wish.framework).front().version.release();
+  const std::string_view title = row_of(wish.framework).title;
+  if (meant >= oldest) {
+    if (!release_meant_by(wish).release().known())
+      throw ClosedRoute(fmt::format("tfguard knows no release of {} that matches {}", title,
+                                    wish.version.text()));
     return recipe_from(route, target, machine, wish);
-  wish.version = requirement("tensorflow==1.14.*");
+  }
+  wish.version = requirement(fmt::format("{}=={}.*", row_of(wish.framework).module, oldest.text()));
   if (wish.date.empty()) wish.date = date_of(wish.framework, meant);
   Recipe recipe = recipe_from(route, target, machine, wish);
   recipe.remarks.push_back(
-      fmt::format("TensorFlow {} becomes 1.14, the oldest whose CUDA is on conda-forge and that "
-                  "imports without a driver. Code that uses private names, such as "
-                  "FLAGS._parse_flags, can fail on it",
-                  meant.truncated(2).text()));
+      fmt::format("tfguard builds no {} before {}, so {} moves up. Code that uses a removed or "
+                  "private name can then fail",
+                  title, oldest.text(), target.wish.version.text()));
   return recipe;
 }
 

@@ -24,6 +24,10 @@ struct Recipe {
   std::string planned_prefix = {};  // The place of the environment in `variables`.
   PrintedPlan printed;
   std::vector<std::string> remarks = {};
+
+  std::string site_packages(const std::string& prefix) const {
+    return PythonEnvironment{prefix, true, build.python}.site_packages();
+  }
 };
 
 struct Routes {

@@ -24,6 +24,8 @@ FixTarget target_for(const Project& project, const TargetMachine& machine,
                    project.code.value_or(Code()),
                    {}};
   target.is_version_stated = wishes.is_version_stated;
+  target.constraints = std::move(wishes.constraints);
+  target.conda = std::move(wishes.conda);
   if (!version_accepted_by({target.wish.version}))
     throw std::runtime_error(
         fmt::format("{} asks for {}, and no version meets all of that. Give tfguard fix a list "

@@ -15,6 +15,8 @@ struct FixTarget {
   Code code;
   std::vector<std::string> untouchable;  // The repository and the old environment.
   bool is_version_stated = true;
+  std::vector<std::string> constraints = {};
+  std::vector<std::string> conda = {};
   std::string own_package = {};  // The folder to import from, if the repository is to be installed.
 };
 

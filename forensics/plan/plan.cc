@@ -170,28 +170,6 @@ void add_first_fault_of_run(std::vector<Advice> all, Plan& plan) {
   }
 }
 
-// Returns the newest release that the wish accepts, and that fits its other packages. Code that
-// asks for tensorflow>=1.4 was written for that major version, so it comes first.
-PackageVersion release_meant_by(const Wish& wish) {
-  Version lowest;
-  std::string label;
-  for (const Requirement::Bound& bound : wish.version.bounds) {
-    if (bound.comparison == Comparison::kAtLeast || bound.comparison == Comparison::kAbove)
-      lowest = std::max(lowest, bound.version.release());
-    if (!bound.version.label().empty()) label = bound.version.label();
-  }
-  std::tuple<int, bool, Version> best{INT_MIN, false, {}};
-  for (const Release& release : releases_of(wish.framework)) {
-    const Version& version = release.version.release();
-    if (wish.accepts(release))
-      best =
-          std::max(best, {-count_conflicts(release, wish.packages),
-                          lowest.known() && version.major_part() == lowest.major_part(), version});
-  }
-  const Version& meant = std::get<Version>(best);
-  return meant.known() ? meant.text() + label : "";
-}
-
 // Code for another release of its framework is planned for as if the user had wished for that one.
 std::optional<Wish> wish_of_code(const std::vector<Advice>& all) {
   for (const Advice& advice : all) {
@@ -218,6 +196,26 @@ void solve_for_code(const Facts& setup, const Wish& wish, Plan& plan) {
 }
 
 }  // namespace
+
+PackageVersion release_meant_by(const Wish& wish) {
+  Version lowest;
+  std::string label;
+  for (const Requirement::Bound& bound : wish.version.bounds) {
+    if (bound.comparison == Comparison::kAtLeast || bound.comparison == Comparison::kAbove)
+      lowest = std::max(lowest, bound.version.release());
+    if (!bound.version.label().empty()) label = bound.version.label();
+  }
+  std::tuple<int, bool, Version> best{INT_MIN, false, {}};
+  for (const Release& release : releases_of(wish.framework)) {
+    const Version& version = release.version.release();
+    if (wish.accepts(release))
+      best =
+          std::max(best, {-count_conflicts(release, wish.packages),
+                          lowest.known() && version.major_part() == lowest.major_part(), version});
+  }
+  const Version& meant = std::get<Version>(best);
+  return meant.known() ? meant.text() + label : "";
+}
 
 Diagnosis without_plan(Problems problems) {
   Diagnosis diagnosis;

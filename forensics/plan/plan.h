@@ -43,6 +43,10 @@ Diagnosis diagnose(const Facts& facts);
 // Leaves out the remedies and the plan, which can take milliseconds.
 Diagnosis without_plan(Problems problems);
 
+// Returns the newest release that the wish accepts, and that fits its other packages. Code that
+// asks for tensorflow>=1.4 was written for that major version, so it comes first.
+PackageVersion release_meant_by(const Wish& wish);
+
 // Plans an environment for a machine, whose facts have no framework.
 Plan plan_environment(const Facts& machine, const Wish& wish);
 

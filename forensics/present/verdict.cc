@@ -92,7 +92,7 @@ std::vector<Fix> short_steps(const PrintedPlan& plan) {
       steps.push_back(step);
     } else if (!std::exchange(has_command, true)) {
       steps.push_back(
-          {"tfguard fix", "This builds " + plan.new_build +
+          {"tfguard fix", "This installs " + plan.new_build +
                               " and the job's packages in a new folder, and tests them."});
     }
   }

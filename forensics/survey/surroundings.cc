@@ -46,12 +46,6 @@ std::optional<bool> is_gpu_granted(Variables environment) {
       [&](const char* name) { return value_in(environment, name).has_value(); });
 }
 
-bool is_on_path(std::string_view program, Variables environment) {
-  return std::ranges::any_of(
-      split(value_in(environment, "PATH").value_or(""), ":"),
-      [&](std::string folder) { return is_readable(folder.append("/").append(program)); });
-}
-
 std::string nvcc_folder_for(const Framework& framework) {
   for (const std::string& toolkit :
        {framework.environment.prefix, "/usr/local/cuda-" + framework.cuda.text()}) {
@@ -136,7 +130,8 @@ Surroundings look_around(const Facts& facts, Variables environment) {
   if (is_folder("/sys/class/iommu")) around.has_iommu = !list_folder("/sys/class/iommu").empty();
   around.is_gpu_granted = is_gpu_granted(environment);
   for (const Cause& cause : all_causes()) {
-    if (cause.probe == Cause::Probe::kProgram && !is_on_path(cause.subject, environment))
+    if (cause.probe == Cause::Probe::kProgram &&
+        find_program(environment, std::string(cause.subject)).empty())
       around.absent_programs.emplace_back(cause.subject);
   }
   if (!facts.driver.devices.empty()) around.gpu_processes = other_gpu_processes(facts.process);

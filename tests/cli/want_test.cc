@@ -73,16 +73,16 @@ TEST_F(Want, FilesAreReadAsPeopleSaveThem) {
 }
 
 TEST_F(Want, AFoldersEnvironmentFileChoosesThePythonAndAllItsPackagesAreInstalled) {
-  write(
-      "project/environment.yml",
-      "dependencies:\n- python=3.7.3\n- libgcc-ng=7.2\n- tqdm\n- pip:\n  - -r requirements.txt\n");
+  write("project/environment.yml",
+        "dependencies:\n- python=3.7.3\n- libgcc-ng=7.2\n- ffmpeg\n- tqdm\n- pip:\n  - -r "
+        "requirements.txt\n");
   write("project/requirements.txt", "tensorflow==1.14\nkeras\nopencv-python==4.1\n");
   EXPECT_THAT(steps("project"),
               AllOf(Contains(HasSubstr("python=3.7 ")), Contains(HasSubstr("'keras<2.4'")),
                     Contains(EndsWith(" opencv-python==4.1")),
                     Contains(EndsWith("--exclude-newer 2019-06-26 tqdm"))));
   EXPECT_THAT(Json::parse(want("project").out)["processes"][0]["skipped"],
-              ElementsAre(EndsWith(": libgcc-ng")));
+              ElementsAre(EndsWith(": ffmpeg")));
 }
 
 TEST_F(Want, ARepositoryMayStateItsFrameworkAnywhere) {
@@ -123,6 +123,31 @@ TEST_F(Want, MarkersAndConstraintsMeanWhatTheyMeanToPip) {
       "tensorflow==2.3.0; python_version < '3.7'\ntensorflow==2.8.0; python_version >= '3.7'\n"));
   EXPECT_THAT(marked.at(0), HasSubstr("python=3.6 "));
   EXPECT_THAT(marked.at(1), HasSubstr("==2.3.0"));
+}
+
+TEST_F(Want, PoetrysMarkersChooseAndItsLockOnlyLimits) {
+  write("project/pyproject.toml", R"([tool.poetry.dependencies]
+tensorflow = {version = '^2.3', markers = "sys_platform != 'darwin'"}
+tensorflow-macos = {version = '^2.9', platform = 'darwin'}
+tqdm = [{version = '^4.1', python = '^3.6'}, {version = '3.0', python = '<3'}]
+)");
+  write("project/poetry.lock",
+        "[[package]]\nname = 'tensorflow'\nversion = '2.3.1'\n[[package]]\nname = "
+        "'pywin32'\nversion = '300'\n");
+  EXPECT_THAT(steps("project"),
+              AllOf(Contains(HasSubstr("gpu==2.3.1")), Contains(HasSubstr("tqdm>=4.1,<5")),
+                    Not(Contains(testing::ContainsRegex("macos|pywin32")))));
+}
+
+TEST_F(Want, ADockerfileAndAReadmeGiveTheVersionsThatTheListLeavesOpen) {
+  write("project/requirements.txt", "tensorflow==1.14\ntqdm\nsix==1.12\n");
+  write(
+      "project/Dockerfile",
+      "RUN pip install six==1.11 \\\n  # For the bar.\n  tqdm==4.19 flask==1.0 tensorflow==2.1\n");
+  write("project/README.md", "Tested with Python 3.7.\n");
+  EXPECT_THAT(steps("project"),
+              AllOf(Contains(HasSubstr("python=3.7 ")), Contains(HasSubstr("gpu==1.14.0")),
+                    Contains(EndsWith(" tqdm==4.19 six==1.12"))));
 }
 
 TEST_F(Want, TheBuildIsTheOneThatTheJobsCodeMostLikelyFits) {

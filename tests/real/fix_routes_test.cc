@@ -33,6 +33,17 @@ TEST_F(FixRoutes, TheCpuNeedsNoCudaEvenForAWheelThatHasGpuCode) {
   expect_to_train();
 }
 
+TEST_F(FixRoutes, CondasOwnEntriesAndConstraintsOnIndirectPackagesAreKept) {
+  write("job/environment.yml", "dependencies:\n- libgcc-ng=7.2\n- jq=1.6\n- no-such-package\n");
+  write("job/requirements.txt", "-c limits.txt\ntensorflow==1.14.0\nscipy\n");
+  write("job/limits.txt", "werkzeug==0.14.1\nflask==1.0\n");
+  EXPECT_EQ(fix("cpu", "A100")["moved"][0]["from"], "no-such-package");
+  ASSERT_EQ(last.status, 0) << last.err;
+  EXPECT_THAT(*read_file(path("new/conda.lock")), HasSubstr("/jq-1.6-"));
+  EXPECT_THAT(*read_file(path("new/requirements.lock")),
+              testing::AllOf(HasSubstr("\nwerkzeug==0.14.1\n"), Not(HasSubstr("flask"))));
+}
+
 // The wheel is a stand-in with no TensorFlow in it, so the proof must fail.
 TEST_F(FixRoutes, NvidiasBuildComesFromAFolderAndIsNotTakenOnTrust) {
   const std::string records = "nvidia_tensorflow-1.15.5+nv22.1.dist-info";
