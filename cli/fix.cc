@@ -166,8 +166,10 @@ Attempt attempt(Workshop& shop, const Recipe& recipe, const FixTarget& target,
     if (!target.own_package.empty()) link_repository(shop, recipe, target.own_package);
     if (result.has_passed()) write_locks(shop, recipe, installer);
     // This comes last, since it is what makes the folder look finished.
-    if (result.is_usable())
+    if (result.is_usable()) {
+      shop.write("env/finished", "");  // It outlasts a later proof that fails.
       shop.write(result.has_passed() ? "activate" : "activate.unproven", activation);
+    }
   } catch (const StepFailure& failure) {
     result.failure = failure.what();
   }

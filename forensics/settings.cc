@@ -146,6 +146,17 @@ Choices read_sampling(Sampling& setting, std::string_view value) {
   return {};
 }
 
+Choices read_ops(OpWatch& setting, std::string_view value) {
+  const std::string word = normalised(value);
+  uint32_t step = word == "all" ? 1 : 0;
+  const auto [end, error] = std::from_chars(word.data(), word.data() + word.size(), step);
+  const bool is_number = error == std::errc() && end == word.data() + word.size();
+  if (!is_number && !is_no(word) && word != "all" && word != "loss")
+    return "loss, all, off, or the number of the first step to scan";
+  setting = {!is_no(word), step};
+  return {};
+}
+
 Choices read_list(FindingIds& setting, std::string_view value,
                   std::vector<std::string_view> allowed) {
   if (is_no(normalised(value))) value = "";

@@ -22,6 +22,12 @@ struct Sampling {
   bool budgets_batched = false;
 };
 
+// What is watched of the framework's own ops. By default, that is the scalars that the job reads.
+struct OpWatch {
+  bool is_on = true;
+  uint32_t first_scanned_step = 0;  // 0 if ops are not scanned.
+};
+
 using RouteSet = std::bitset<3>;  // Indexed by Route.
 using FindingIds = std::set<std::string>;
 
@@ -44,8 +50,10 @@ using FindingIds = std::set<std::string>;
     "Which calls to check: auto, budget, or one call in this many. 1 checks every call") \
   X(double, budget, 0.02, "BUDGET", read_percentage, \
     "The share of the job's time that sampled checks may cost, such as 0.3%") \
-  X(bool, checks_graphs, false, "GRAPHS", read_switch, \
-    "Also check the calls that are captured into CUDA graphs, at each launch of the graph") \
+  X(OpWatch, ops, {}, "OPS", read_ops, \
+    "Where to look for NaN: loss, all ops, all ops from this step on, or off") \
+  X(bool, checks_graphs, true, "GRAPHS", read_switch, \
+    "Check the calls that are captured into CUDA graphs, at each launch of the graph") \
   X(bool, syncs, false, "SYNC", read_switch, \
     "Wait for the GPU at each GEMM and convolution, to find the call that faults") \
   X(bool, captures, false, "CAPTURE", read_switch, \

@@ -41,6 +41,7 @@ SHARED Tally block_tally;
 // explains. An index is kNowhere if there is no such element.
 SHARED uint64_t indices_to_explain[2];
 SHARED uint32_t is_input_bad;
+SHARED uint32_t is_switched_off;
 
 INLINE void keep_lowest(uint64_t* inverted, uint64_t index) {
   uint64_t expected = 0;
@@ -161,8 +162,10 @@ extern "C" GLOBAL LAUNCH_BOUNDS(
     block_tally.total = block_tally.nan = 0;
     block_tally.positive_infinity = block_tally.first_inverted = 0;
     indices_to_explain[0] = indices_to_explain[1] = kNowhere;
+    is_switched_off = is_in_graph ? slot.is_switched_off : 0;
   }
   __syncthreads();
+  if (is_switched_off) return;
   if (block_index() < p.recompute.samples) {
     const uint64_t turn = p.recompute.turn + (is_in_graph ? tally.finished_runs : 0);
     progress += add_sample(tally, recompute(p.recompute, p.scan.output_is_pointer_array != 0,

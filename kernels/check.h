@@ -72,6 +72,7 @@ struct alignas(64) ResultSlot {
   uint64_t summary = 0;  // A Summary, or 0 until the check has run.
   // The run that `bad` describes, or 0. The kernel leaves `bad` alone until the host clears this.
   uint32_t bad_run = 0;
+  uint32_t is_switched_off = 0;  // The host sets this if a graph's addresses may have changed.
   BadValues bad;
 };
 

@@ -139,8 +139,11 @@ constexpr Element judge(uint64_t index, Number found, const Sums& sums, Number a
   } else if (stays_in_range && bound.is_tight_enough()) {
     const Number error = {found.real - element.expected.real,
                           found.imaginary - element.expected.imaginary};
-    element.verdict =
-        rank_of(error) > rank_of({element.tolerance}) ? Verdict::kWrong : Verdict::kRight;
+    // An element that could as well be 0 proves nothing by passing.
+    const uint64_t tolerance = rank_of({element.tolerance});
+    element.verdict = rank_of(error) > tolerance              ? Verdict::kWrong
+                      : rank_of(element.expected) > tolerance ? Verdict::kRight
+                                                              : Verdict::kUnknown;
   }
   return element;
 }

@@ -12,14 +12,14 @@ namespace {
 
 struct Limits {
   double unit;      // The relative error of truncation, which is twice the error of rounding.
-  double smallest;  // The smallest normal number. Smaller values may flush to zero.
+  double smallest;  // Smaller values may become zero. Only fp16 keeps its subnormal numbers.
   double largest;
 };
 
 // Indexed by Precision.
 constexpr std::array<Limits, 6> kLimits = {
     {{0, 0, 0},
-     {0x1p-10, 0x1p-14, 0x1.ffcp15},
+     {0x1p-10, 0x1p-24, 0x1.ffcp15},
      {0x1p-7, 0x1p-126, 0x1.fep127},
      {0x1p-10, 0x1p-126, 0x1.ffcp127},
      {0x1p-23, 0x1p-126, 0x1.fffffep127},
@@ -75,7 +75,8 @@ ErrorBound error_bound(const Gemm& gemm) {
   // A library may round the product to the output's type, add the bias, and round again.
   bound.rounding = (2 + output.unit) * output.unit;
   bound.relative = first_order < 0.5 ? first_order / (1 - first_order) * (1 + bound.rounding) : 1;
-  bound.input_floor = 2 * input.smallest;
+  const bool has_exact_inputs = !lowers_inputs && gemm.arithmetic.inputs == Precision::kF16;
+  bound.input_floor = has_exact_inputs ? 0 : 2 * input.smallest;
   bound.sum_floor = 2 * roundings * sum.smallest + (2 * slices + 2) * output.smallest;
   bound.range = gemm.has_epilogue ? 0 : std::min({input.largest, sum.largest, output.largest});
   bound.output_range = output.largest;

@@ -8,7 +8,8 @@ add_part(loads loads USES session)
 add_part(sites sites USES session)
 add_part(guard guard USES sites)
 add_part(hooks hooks USES guard loads)
-add_part(watcher . OBJECT USES hooks)
+add_part(ops ops USES hooks)
+add_part(watcher . OBJECT USES ops)
 
 add_library(shim SHARED)
 target_link_libraries(shim PRIVATE interpose watcher)
@@ -16,6 +17,7 @@ target_link_libraries(shim PRIVATE interpose watcher)
 # The job's exceptions pass through these frames. Our private copy of the unwinder must not be
 # asked to handle them, so the frames carry no personality routine.
 set_source_files_properties(hooks/on_call.cc interpose/call_with.cc interpose/process_events.cc
+                            ops/pytorch_wrappers.cc ops/tensorflow_wrappers.cc
                             session/open_line.cc sites/python_flush.cc sites/tensorflow_hooks.cc
                             PROPERTIES COMPILE_OPTIONS -fno-exceptions)
 # glibc declares that execl's first argument is never null, but accepts that.

@@ -11,6 +11,7 @@
 #include "shim/interpose/loader_events.h"
 #include "shim/job_end.h"
 #include "shim/loads/frameworks.h"
+#include "shim/ops/ops.h"
 #include "shim/session/job_environment.h"
 #include "shim/session/open_line.h"
 #include "shim/session/this_process.h"
@@ -136,6 +137,7 @@ void LoadWatcher::show_to_sites(const std::vector<LoadedObject>& loaded) {
   std::ranges::sort(all);
   shown_to_sites_ = std::move(all);
   watch_frameworks(unseen);
+  watch_ops(session_, unseen);
 }
 
 void LoadWatcher::drop_unloaded(const std::vector<LoadedObject>& loaded) {

@@ -44,7 +44,8 @@ target_link_options(shim_tests PRIVATE LINKER:--export-dynamic-symbol=in_constru
 add_tests(cli cli/*.cc)
 add_tests(stress stress/*.cc)
 add_tests(real real/launchers_test.cc real/libraries_test.cc real/stories_test.cc
-          real/cudnn_graphs_test.cc real/fix_test.cc real/sites_test.cc real/tensorflow_test.cc)
+          real/cudnn_graphs_test.cc real/fix_test.cc real/nans_test.cc
+          real/sites_test.cc real/tensorflow_test.cc)
 add_tests(heavy real/heavy_test.cc real/heavy_sites_test.cc real/current_stacks_test.cc
-          real/fix_routes_test.cc real/package_test.cc
+          real/fix_routes_test.cc real/heavy_nans_test.cc real/package_test.cc
           real/plans_test.cc real/prometheus_test.cc real/viewers_test.cc)

@@ -80,9 +80,11 @@ std::string marker_of(Node entry) {
   Strings terms;
   const auto add = [&](const std::string& term) { terms.push_back("(" + term + ")"); };
   if (const auto marker = entry["markers"].value<std::string>()) add(*marker);
-  for (const char* key : {"platform", "sys_platform"}) {
-    if (const auto system = entry[key].value<std::string>())
-      add("sys_platform " + (has_any(*system, {"="}) ? *system : "== '" + *system + "'"));
+  if (const auto system = entry["platform"].value<std::string>())
+    add("sys_platform == '" + *system + "'");
+  for (const char* key :
+       {"sys_platform", "os_name", "platform_system", "platform_machine", "python_version"}) {
+    if (const auto test = entry[key].value<std::string>()) add(fmt::format("{} {}", key, *test));
   }
   if (const auto python =
           Requirement::parse(in_pips_form("python", entry["python"].value_or("*")))) {
@@ -119,6 +121,8 @@ Strings from_toml(const std::string& text, const std::string& path) try {
   Strings found;
   if (const auto python = root["project"]["requires-python"].value<std::string>())
     found.push_back("python" + *python);
+  if (const auto python = root["requires"]["python_version"].value<std::string>())
+    found.push_back("python==" + *python + ".*");
   if (const toml::array* list = root["project"]["dependencies"].as_array()) {
     for (const toml::node& entry : *list) found.push_back(entry.value_or(std::string()));
   }
@@ -140,7 +144,11 @@ Strings from_toml(const std::string& text, const std::string& path) try {
 
 Strings from_pipenv_lock(const std::string& text, const std::string& path) try {
   Strings found;
-  const nlohmann::json packages = nlohmann::json::parse(text).at("default");
+  const nlohmann::json lock = nlohmann::json::parse(text);
+  const nlohmann::json& packages = lock.at("default");
+  if (const std::string python = lock.value("/_meta/requires/python_version"_json_pointer, "");
+      !python.empty())
+    found.push_back("python==" + python + ".*");
   for (const auto& [name, entry] : packages.items())
     found.push_back(name + entry.value("version", " @ a link") +
                     (entry.contains("markers") ? "; " + entry.value("markers", "") : ""));
@@ -158,11 +166,18 @@ void add_commands(const std::string& line, Strings& found) {
 }
 
 Strings from_dockerfile(const std::string& text) {
+  constexpr size_t kMaxVariables = 64;
   static const std::regex kImage(
       R"(FROM +(?:--\S+ +)*(?:\S+/)?(tensorflow|pytorch|python):(\d\.\d+(?:\.\d+)?)\b.*)",
       std::regex::icase);
+  static const std::regex kVariable(R"re((?:ARG|ENV) +(\w+)[ =]"?([\w./:-]+)"?)re");
   Strings found;
-  for (const std::string& line : short_lines(text)) {
+  std::vector<std::pair<std::regex, std::string>> variables;
+  for (std::string line : short_lines(text)) {
+    for (const auto& [use, value] : variables) line = std::regex_replace(line, use, value);
+    if (std::smatch match;
+        std::regex_match(line, match, kVariable) && variables.size() < kMaxVariables)
+      variables.emplace_back(fmt::format(R"(\$(\{{{0}\}}|{0}\b))", match.str(1)), match.str(2));
     if (std::smatch match; std::regex_match(line, match, kImage))
       found.push_back(match.str(1) + "==" + match.str(2) + ".*");
     if (matches_any(
@@ -175,16 +190,16 @@ Strings from_dockerfile(const std::string& text) {
 
 // Prose names many packages that the job does not need, so only those with a version count.
 Strings from_readme(const std::string& text) {
-  static const std::regex kPin(
-      R"(\b[A-Za-z][\w-]*[=>]=\d+\.[\d.]*\d|\b[A-Za-z][\w-]*[=>]=\d+\.\d)");
+  static const std::regex kPin(R"(\b[A-Za-z][\w-]*([=><]=|<)\d+\.[\d.]*\d(,<=?\d[\d.]*)?)");
   static const std::regex kProse(
-      R"(\b(tensorflow|pytorch|keras|python(?=\W*3\.))(?:[-_]gpu)?[\]*`]*(?:\(http[^)]*\))?[ :(]*(?:version *)?(>=|==?)? *[vr]?([0-3]\.\d+(?:\.\d+)?)(\+|\)? (?:or|and) (?:later|higher|newer|above))?)",
+      R"(\b(tensorflow|pytorch|scipy|(?:keras|numpy)(?!\W*0\.)|python(?=\W*3\.))(?:[-_]gpu)?[\]*`]*(?:\(http[^)]*\))?[ :(|]*(?:version *)?(>=|==?)? *[vr]?([0-3]\.\d+(?:\.\d+)?)(\+|\)? (?:or|and) (?:later|higher|newer|above))?)",
       std::regex::icase);
   Strings found;
   std::set<std::string> names;
   const auto add = [&](const std::string& line) {
     const std::optional<Requirement> one = Requirement::parse(line);
-    if (one && !matches_any("python?=2*", lower_case(line)) && names.insert(one->name).second)
+    if (one && !matches_any("python*=2* python<*", lower_case(line)) &&
+        names.insert(one->name).second)
       found.push_back(line);
   };
   const Strings lines = short_lines(text);
@@ -195,7 +210,9 @@ Strings from_readme(const std::string& text) {
   for (const std::string& line : lines) {
     for (std::sregex_iterator one(line.begin(), line.end(), kProse), end; one != end; ++one) {
       const std::string before = one->prefix();
-      if (has_any(before.substr(before.rfind(". ") + 1), {"not ", "n't "})) continue;
+      if (has_any(before.substr(std::max(before.rfind(". ") + 1, before.rfind(';') + 1)),
+                  {"not ", "n't "}))
+        continue;
       const bool is_minimum = one->str(2) == ">=" || (*one)[4].matched;
       add(one->str(1) + (is_minimum ? ">=" + one->str(3) : "==" + one->str(3) + ".*"));
     }

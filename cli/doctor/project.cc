@@ -50,6 +50,17 @@ PackageList as_constraints(PackageList list) {
   return list;
 }
 
+// A list often has only a lower limit, and the Dockerfile the release that was really used.
+void narrow_framework(const Listed& used, PackageList& list) {
+  for (const FrameworkRow& row : kFrameworks) {
+    for (Listed& one : list.requirements) {
+      if (matches_any(row.aliases, used.name) && matches_any(row.aliases, one.name) &&
+          version_accepted_by({one, used}))
+        one.bounds.insert(one.bounds.end(), used.bounds.begin(), used.bounds.end());
+    }
+  }
+}
+
 // A file of this kind may be anything, such as the settings of a model.
 void try_other_list(const std::string& folder, const std::string& file, Project& project) try {
   PackageList list = read_any_list(folder + "/" + file);
@@ -60,6 +71,7 @@ void try_other_list(const std::string& folder, const std::string& file, Project&
     return merge(std::move(list), file, project);
   if (!matches_any("dockerfile readme*", lower_case(file))) return;
   // These also give the versions that the lists leave open.
+  for (const Listed& one : list.requirements) narrow_framework(one, project.list);
   std::erase_if(list.requirements, [](const Listed& one) {
     return one.bounds.empty() || is_framework_alias(one.name);
   });

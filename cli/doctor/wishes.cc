@@ -218,7 +218,8 @@ void add_packages(const Project& project, const Version& python, Wish& wish, Wis
       wanted.name = pypi_name_of(one.name);
     if (wanted.name.empty()) {
       // conda, unlike pip, tells "_" from "-".
-      if (!is_condas_own(one.name) && seen.insert(one.name).second) rest.conda.push_back(one.line);
+      if (!is_condas_own(one.name) && seen.insert("conda " + one.name).second)
+        rest.conda.push_back(one.line);
     } else if (seen.insert(wanted.name).second) {
       const size_t extras = std::min(one.line.find('['), one.line.size());
       add_package(wanted,

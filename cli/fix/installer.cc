@@ -56,7 +56,7 @@ void Installer::install_python(const std::string& conda) {
       fmt::join(joined(joined(recipe_.packages, target_.conda), target_.constraints), " "),
       recipe_.build.as_of);
   if (read_file(shop_.prefix() + "/recipe") == stamp) return;
-  if (is_present(shop_.folder() + "/activate") || is_present(shop_.folder() + "/activate.unproven"))
+  if (is_present(shop_.prefix() + "/finished"))
     throw StepFailure(
         "the folder holds an environment for another plan. Delete it, or give a new folder with "
         "--into");
@@ -83,16 +83,34 @@ void Installer::install_condas_packages(const std::string& conda) {
     if (!end.is_success && is_network_failure(end)) throw StepFailure(reason_in(end.output));
     return end;
   };
-  if (!add(target_.conda).is_success) {
-    for (const std::string& spec : target_.conda) {
-      if (add({spec}).is_success) continue;
-      const std::string name = spec.substr(0, spec.find_first_of("=<>!~ "));
-      const bool has_other = name != spec && add({name}).is_success;
-      moves_.push_back({spec, has_other ? "another release" : "",
-                        "conda-forge has none that fits this Python and framework"});
+  if (add(target_.conda).is_success) return shop_.write(done, "");
+  // Each keeps the earlier ones as they are, and takes the nearest series that fits.
+  Strings kept;
+  for (const std::string& spec : target_.conda) {
+    const std::string name = spec.substr(0, spec.find_first_of("=<>!~ "));
+    const Version version = Version::parse(
+        spec.substr(std::min(spec.find_first_of("0123456789", name.size()), spec.size())));
+    Strings choices = {spec};
+    if (version.known())
+      choices = {spec, name + "=" + version.truncated(2).text(),
+                 name + "=" + version.truncated(1).text(), name};
+    const auto fits = std::ranges::find_if(
+        choices, [&](const std::string& one) { return add(joined(kept, {one})).is_success; });
+    if (fits != choices.end()) kept.push_back(*fits);
+    // On PyPI, the name of a system library can be anybody's.
+    if (fits == choices.end() && imports_package(name)) {
+      for_pypi_.push_back(spec);
+    } else if (fits != choices.begin()) {
+      moves_.push_back({spec, fits == choices.end() ? "" : *fits,
+                        "conda-forge has none that fits this Python and the other packages"});
     }
   }
-  if (moves_.empty()) shop_.write(done, "");
+}
+
+bool Installer::imports_package(const std::string& name) const {
+  return std::ranges::any_of(target_.code.modules, [&](const auto& module) {
+    return normalized_package_name(module.first) == normalized_package_name(name);
+  });
 }
 
 ToolEnd Installer::install(const Strings& arguments, const std::string& as_of) const {
@@ -145,9 +163,10 @@ void Installer::install_framework() {
 }
 
 void Installer::install_packages() {
-  if (recipe_.packages.empty()) return;
-  shop_.begin(fmt::format("installing the job's {}", counted(recipe_.packages.size(), "package")));
-  install_all(recipe_.packages);
+  const Strings lines = joined(recipe_.packages, for_pypi_);
+  if (lines.empty()) return;
+  shop_.begin(fmt::format("installing the job's {}", counted(lines.size(), "package")));
+  install_all(lines);
 }
 
 // A constraint holds for each package that has come, whatever brought it.

@@ -39,14 +39,16 @@ class Installer {
   ToolEnd install_near(const std::vector<std::string>& arguments, const std::string& date) const;
   std::vector<Distribution> distributions(bool from_conda) const;
   std::string installed(const std::string& package) const;
+  bool imports_package(const std::string& name) const;
   void install_all(const std::vector<std::string>& lines);
   void install_or_move(const std::string& line);
 
   Workshop& shop_;
   const Recipe& recipe_;
   const FixTarget& target_;
-  std::string uv_;                 // Empty for Python 2, which uv does not serve.
-  std::vector<std::string> kept_;  // What later installs must not break.
+  std::string uv_;                     // Empty for Python 2, which uv does not serve.
+  std::vector<std::string> kept_;      // What later installs must not break.
+  std::vector<std::string> for_pypi_;  // Entries for conda that conda-forge lacks.
   std::vector<Move> moves_;
 };
 

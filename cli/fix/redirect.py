@@ -36,6 +36,10 @@ def tensorflow_1() -> Any:
     tf.contrib.framework.nest = tf.nest
     tf.contrib.layers = module_of("tensorflow.contrib.layers", tf_slim)
     tf.contrib.rnn = module_of("tensorflow.contrib.rnn", tf.nn.rnn_cell)
+    # These are the places in TensorFlow 1 from which tf_slim was made.
+    tf_slim.python = types.SimpleNamespace(slim=tf_slim)
+    tf.contrib.layers.python = types.SimpleNamespace(layers=module_of("layers", tf_slim, tf_slim.layers))
+    tf.contrib.framework.python = types.SimpleNamespace(ops=module_of("ops", tf_slim.ops, tf_slim))
     for name in "static_rnn", "static_bidirectional_rnn", "static_state_saving_rnn":
         setattr(tf.contrib.rnn, name, getattr(tf.nn, name))
     return tf
@@ -57,6 +61,9 @@ def redirected_import(
     tf = tensorflow_1()
     if parts and parts[0] in ("python", "core", "tools", "compat"):
         module = real_import(name, globals, locals, fromlist or (), level)
+    elif parts[:2] == ["contrib", "slim"] and "nets" in parts:
+        nets = ".".join(["tf_slim", *parts[parts.index("nets") :]])
+        module = real_import(nets, globals, locals, fromlist or (), level)
     else:
         try:
             module = functools.reduce(getattr, parts, tf)

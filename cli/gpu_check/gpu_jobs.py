@@ -272,4 +272,15 @@ def torch_nan(where: str) -> None:
     torch.cuda.synchronize()
 
 
+def torch_nan_op() -> None:
+    """From step 5 on, the argument of log is negative."""
+    import torch
+
+    layer, x = torch.nn.Linear(8, 8).to(device), torch.randn(4, 8).to(device)
+    for step in range(1, 9):
+        loss = torch.log(layer(x).sigmoid() - 2 * (step >= 5)).mean()
+        loss.backward()
+        loss.item()
+
+
 globals()[job](*sys.argv[3:])

@@ -20,7 +20,7 @@ each_part() {
   "$1" 70 torch cost "The cost in a transformer's training step" step_cost
   on_gpu "$1" 8 torch library-logs "The logs of cuBLASLt and cuDNN" library_logs
   "$1" 12 torch loss-scaling "Training in fp16, with loss scaling" healthy torch_loss_scaling
-  TFGUARD_GRAPHS=1 "$1" 15 torch torch-graphs "PyTorch's results, with checks in the graph" \
+  "$1" 15 torch torch-graphs "PyTorch's results, with checks in the graph" \
     same_results torch_results "36 GEMMs"
   "$1" 8 jax jax-start "JAX" start_framework jax
   "$1" 20 jax jax-default "Training with JAX's default flags" healthy jax_training ""
@@ -30,12 +30,15 @@ each_part() {
     healthy torch_many_products "$some_checked.*skipped by sampling"
   "$1" 40 torch compile "Training with torch.compile" healthy torch_compile
   on_gpu "$1" 8 torch nan-convolution "A NaN in a convolution" finds_nan convolution
-  TFGUARD_GRAPHS=1 on_gpu "$1" 8 torch nan-graph "A NaN in a captured graph" finds_nan graph
+  on_gpu "$1" 8 torch nan-graph "A NaN in a captured graph" finds_nan graph
+  on_gpu "$1" 10 torch nan-op "A NaN in an op that is no GEMM" finds_nan_op
+  TFGUARD_OPS=all on_gpu "$1" 15 torch scanned-ops "PyTorch's results, with every op scanned" \
+    same_results torch_layers "ops scanned"
   "$1" 10 sanitizer memcheck "compute-sanitizer's memcheck" sanitize memcheck
   "$1" 10 sanitizer racecheck "compute-sanitizer's racecheck" sanitize racecheck
   TFGUARD_GRAPHS=0 "$1" 12 jax jax-results "JAX's results, with a captured graph" \
     same_jax_results jax_results "captured into a CUDA"
-  TFGUARD_GRAPHS=1 "$1" 12 jax jax-graphs "JAX's results, with checks in the graph" \
+  "$1" 12 jax jax-graphs "JAX's results, with checks in the graph" \
     same_jax_results jax_results "[1-9][0-9]+ GEMMs checked;"
   on_gpu "$1" 12 jax jax-attention "JAX's attention" \
     same_jax_results jax_attention "and convolutions"
@@ -219,6 +222,16 @@ finds_nan() {
   [[ -n $line ]] && grep -qw "$line" "$scratch/headline" ||
     fail "tfguard did not report the NaN at $line" || return
   say "The finding names the right line, $line."
+}
+
+# By default the loss is noticed, and a scan then finds the op.
+finds_nan_op() {
+  expected='^error nonfinite-(loss|output):'
+  try_job torch_nan_op || return
+  grep -q 'the loss became NaN in step 5' "$scratch/log" ||
+    fail "tfguard did not notice the NaN in the loss" || return
+  TFGUARD_OPS=3 try_job torch_nan_op || return
+  grep -m 1 'born:.*aten::log made NaN' "$scratch/log" || fail "tfguard did not find the op"
 }
 
 step_cost() {

@@ -7,6 +7,7 @@
 #include "base/durations.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "cli/report/charts.h"
 #include "cli/report/markup.h"
 #include "cli/report/overview.h"
 #include "cli/report/page_style.h"
@@ -199,30 +200,6 @@ Html fit_grid(const Facts& facts) {
       lined_table(head, rows));
 }
 
-Html bad_output_chart(const Facts& facts) {
-  const Histogram& bad = facts.activity.bad_outputs;
-  const uint32_t most =
-      bad.counts.empty() ? 0 : *std::max_element(bad.counts.begin(), bad.counts.end());
-  if (most == 0) return {};
-  const double span = static_cast<double>(bad.span_ns) / 1e9;
-  Html bars;
-  for (size_t i = 0; i < bad.counts.size(); ++i) {
-    if (bad.counts[i] == 0) continue;
-    const double height = std::max(100.0 * bad.counts[i] / most, 2.0);
-    bars += Html::of("<rect x={} y={} width=8 height={}><title>{} from {} s on</title></rect>",
-                     10 * i + 1, 100 - height, height, bad.counts[i],
-                     fmt::format("{:.4g}", span * static_cast<double>(i)));
-  }
-  return Html::of(
-      "<p class=faint>The tallest bar stands for {} within {} s.</p><svg role=img aria-label=\"Bad "
-      "outputs "
-      "over time\" viewBox=\"0 0 {} 100\" "
-      "preserveAspectRatio=none>{}</svg><div class=\"axis faint\"><span>0 s</span><span>{} "
-      "s</span></div>",
-      counted(most, "bad output"), fmt::format("{:.4g}", span), 10 * bad.counts.size(), bars,
-      fmt::format("{:.4g}", span * static_cast<double>(bad.counts.size())));
-}
-
 Html process_part(const ProcessReport& process, size_t index, bool is_alone, const Html& verdict) {
   const Trace& trace = process.trace;
   const Facts& facts = trace.facts;
@@ -234,6 +211,10 @@ Html process_part(const ProcessReport& process, size_t index, bool is_alone, con
   html += Html::of("<p class=faint>{}</p>", closing_line(process.findings, facts));
   for (const Line& line : state_lines(trace)) html += Html::of("<p class=faint>{}</p>", line.text);
   for (const std::string& gap : trace.gaps) html += Html::of("<p class=warning>{}</p>", gap);
+  for (const Finding& finding : process.findings) {
+    if (const auto* loss = finding.as<NonFiniteLoss>(); loss && finding.is_complaint())
+      html += section("The loss", loss_chart(loss->scalar->readings));
+  }
   if (process.plan) html += section("Plan", plan_part(*process.plan));
   html += section("Findings", findings_part(process));
 

@@ -242,8 +242,11 @@ Json coverage_json(const Facts& facts) {
   for (const FunctionTotals& function : calls_out_of_scope(activity)) {
     out_of_scope[function.name] = out_of_scope.value(function.name, uint64_t{0}) + function.calls;
   }
-  return {{"seen", activity.coverage.seen},
-          {"checked", activity.coverage.checked},
+  return {{"seen", activity.coverage.seen + activity.coverage.scanned_ops},
+          {"checked", activity.coverage.checked + activity.coverage.scanned_ops},
+          {"ops", activity.coverage.scanned_ops},
+          {"autotuning", activity.coverage.autotuning},
+          {"own_gemm_kernel", text_or_null(facts.own_product.value_or(OwnProduct()).kernel)},
           {"recomputed", activity.coverage.recomputed},
           {"inconclusive", activity.coverage.inconclusive},
           {"unchecked", unchecked},

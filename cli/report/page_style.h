@@ -36,6 +36,7 @@ summary { cursor: pointer; color: var(--faint); } details { margin-left: 1rem; }
 a { color: var(--note); }
 .lined .own { background: var(--panel); font-weight: 600; padding-left: .6rem; }
 svg { width: 100%; height: 7rem; fill: var(--error); border-bottom: 1px solid var(--faint); }
+rect.finite { fill: var(--note); }
 .axis { display: flex; justify-content: space-between; }
 )css";
 

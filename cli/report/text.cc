@@ -63,6 +63,16 @@ Lines totals(const Facts& facts) {
   return lines;
 }
 
+// The verdict has the steps. This keeps a reader from taking a trial for a cure.
+Lines trial_lines(const PrintedPlan& plan) {
+  if (plan.steps.size() != 1 || plan.steps.front().kind != FixKind::kExperiment) return {};
+  std::string settings;
+  for (const auto& [name, value] : plan.steps.front().env)
+    settings += fmt::format(" {}={}", name, value.value_or(""));
+  return settings.empty() ? Lines()
+                          : Lines{"no cure is known until the job has run with" + settings};
+}
+
 void add_evidence(const ProcessReport& process, Lines& lines) {
   const Facts& facts = process.trace.facts;
   Lines findings;
@@ -106,9 +116,12 @@ Lines jobs_table(const Jobs& jobs) {
 
 Lines process_lines(const ProcessReport& process, Depth depth) {
   Lines lines = introduction(process, depth);
-  depth == Depth::kFull
-      ? add_evidence(process, lines)
-      : add_section(lines, process.verdict ? "Other findings" : "Findings", other_lines(process));
+  if (depth == Depth::kFull) {
+    add_evidence(process, lines);
+  } else {
+    add_section(lines, process.verdict ? "Other findings" : "Findings", other_lines(process));
+    if (process.plan) add_section(lines, "Plan", trial_lines(*process.plan));
+  }
   return lines;
 }
 

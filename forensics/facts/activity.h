@@ -34,6 +34,7 @@ enum class Skip {
   kUnknownOperation,
   kPaddedAttention,
   kIntermediate,
+  kGraphEdited,
 };
 
 // What one launch of a check adds to the time that the kernel measures for itself. It cannot be
@@ -48,10 +49,12 @@ struct Coverage {
   uint64_t inconclusive = 0;
   std::map<Skip, uint64_t> unchecked;
   uint64_t captured_checks = 0;  // Checks that were added to CUDA graphs.
-  uint64_t gpu_ns = 0;           // The time of all checks, by the kernel's own timer.
-  uint64_t elapsed_ns = 0;       // Up to the job's end, or its latest check. 0 in an older trace.
+  uint64_t autotuning = 0;   // Checked calls that only timed an algorithm. They are not in `seen`.
+  uint64_t scanned_ops = 0;  // By TFGUARD_OPS. They are not in `seen` either.
+  uint64_t gpu_ns = 0;       // The time of all checks, by the kernel's own timer.
+  uint64_t elapsed_ns = 0;   // Up to the job's end, or its latest check. 0 in an older trace.
 
-  uint64_t cost_ns() const { return gpu_ns + checked * kLaunchNs; }
+  uint64_t cost_ns() const { return gpu_ns + (checked + autotuning) * kLaunchNs; }
 };
 
 // What a function computes, as far as checks are concerned. Traces store these by number.

@@ -64,6 +64,7 @@ void Facts::add(Fact fact) {
 
 bool Facts::has_open_questions() const {
   return (open_nans && !open_nans->all.empty()) ||
+         std::ranges::count(bad_scalars, false, &BadScalar::is_final) != 0 ||
          std::ranges::any_of(expected_failures, [&](const ExpectedFailure& failure) {
            return is_still_requested(library(failure.library));
          });
@@ -81,6 +82,7 @@ void Facts::settle() {
     add(std::move(failed));
     add(std::move(failure.unmet));
   }
+  for (BadScalar& scalar : bad_scalars) scalar.is_final = true;
   for (OpenNan& nan : std::exchange(open_nans, {}).value_or(OpenNans()).all) {
     add(std::move(nan.call));
     add(std::move(nan.spread));

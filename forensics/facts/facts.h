@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "forensics/facts/activity.h"
+#include "forensics/facts/bad_value.h"
 #include "forensics/facts/observations.h"
 #include "forensics/facts/surroundings.h"
 
@@ -51,6 +52,9 @@ using One = T;
   X(ReducedPrecision,  "tf32",          std::optional, reduced_precision,  kForgotten, kNote)      \
   X(Spread,            "spread",        std::vector,   spreads,            kForgotten, kContext)   \
   X(OpenNans,          "open_nans",     std::optional, open_nans,          kForgotten, kError)     \
+  X(BadScalar,         "bad_scalar",    std::vector,   bad_scalars,        kForgotten, kError)     \
+  X(BadWeights,        "bad_weights",   std::optional, bad_weights,        kForgotten, kError)     \
+  X(OwnProduct,        "own_product",   std::optional, own_product,        kForgotten, kNote)      \
   X(NearbyCalls,       "nearby_calls",  std::vector,   nearby_calls,       kForgotten, kProbe)     \
   X(UncaughtException, "exception",     std::optional, exception,          kForgotten, kEssential) \
   X(Surroundings,      "surroundings",  std::optional, surroundings,       kForgotten, kEssential) \

@@ -16,15 +16,15 @@
 // A member's name is its key in stored traces, so it must never change. The structured binding only
 // counts the members: a list that misses one does not compile.
 #define TFGUARD_FIELDS(Type, ...)                              \
-  void fields(auto visit, std::type_identity_t<Type>& value) { \
-    [[maybe_unused]] const auto& [__VA_ARGS__] = value;        \
+  void fields(auto visit, std::type_identity_t<Type>& whole) { \
+    [[maybe_unused]] const auto& [__VA_ARGS__] = whole;        \
     TFGUARD_EXPAND(TFGUARD_VISIT_EACH(__VA_ARGS__))            \
   }
 
 // A macro cannot call itself, so each step defers the next one to a later rescan. TFGUARD_EXPAND
 // provides 40 rescans.
 #define TFGUARD_VISIT_EACH(member, ...) \
-  visit(#member, value.member);         \
+  visit(#member, whole.member);         \
   __VA_OPT__(TFGUARD_VISIT_REST TFGUARD_PARENTHESES(__VA_ARGS__))
 #define TFGUARD_VISIT_REST() TFGUARD_VISIT_EACH
 #define TFGUARD_PARENTHESES ()

@@ -46,11 +46,21 @@ constexpr auto names(Written /*tag*/) {
 constexpr auto names(GraphKind /*tag*/) {
   return words("attention", "attention-gradient", "product", "normalisation", "other");
 }
+constexpr auto names(Source /*tag*/) {
+  return words("op", "optimiser", "data", "weights", "earlier");
+}
+constexpr auto names(Hazard /*tag*/) {
+  return words("other", "log", "root", "power", "division", "exponential", "domain", "mask",
+               "empty-mean", "alignment", "overflow", "data", "weights", "optimiser", "fp16-range");
+}
+constexpr auto names(Compiler /*tag*/) { return words("none", "xla", "torch.compile"); }
+constexpr auto names(Gradients /*tag*/) { return words("unknown", "clean", "bad"); }
 constexpr auto names(Skip /*tag*/) {
   return words("pending", "disabled", "sampled", "call-failed", "empty", "unsupported-type",
                "stream-capture", "after-fork", "no-driver", "no-context", "no-stream",
                "setup-failed", "launch-error", "ring-full", "unknown-layout", "too-many-captured",
-               "unseen-plan", "unknown-operation", "padded-attention", "intermediate");
+               "unseen-plan", "unknown-operation", "padded-attention", "intermediate",
+               "graph-edited");
 }
 
 template <class Enum>

@@ -373,4 +373,11 @@ struct LocalCopy {
 };
 TFGUARD_FIELDS(LocalCopy, path, destination)
 
+// The first kernel of the framework's own that multiplies matrices. tfguard cannot read the
+// arguments of such a kernel.
+struct OwnProduct {
+  std::string kernel;
+};
+TFGUARD_FIELDS(OwnProduct, kernel)
+
 }  // namespace tfguard

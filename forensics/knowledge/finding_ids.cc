@@ -15,6 +15,8 @@ constexpr Id kCausesOfFailedCall[] = {Id::kDriverStub,    Id::kDriverMismatch, I
                                       Id::kCudnnWrongCuda};
 constexpr Id kCausesOfFault[] = {Id::kGpuUnsupported};
 constexpr Id kCausesOfBadOutput[] = {Id::kGpuUnsupported, Id::kKnownDefect};
+constexpr Id kCausesOfBadLoss[] = {Id::kGpuUnsupported, Id::kKnownDefect, Id::kWrongResult,
+                                   Id::kNonfiniteOutput};
 
 }  // namespace
 

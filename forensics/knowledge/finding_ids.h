@@ -45,6 +45,7 @@ namespace tfguard {
   X(kCallFailed, "call-failed", kCausesOfFailedCall) \
   X(kWrongResult, "wrong-result", kCausesOfBadOutput) \
   X(kNonfiniteOutput, "nonfinite-output", kCausesOfBadOutput) \
+  X(kNonfiniteLoss, "nonfinite-loss", kCausesOfBadLoss) \
   X(kReducedPrecision, "reduced-precision", kNoCauses) \
   X(kJobStalled, "job-stalled", kNoCauses) \
   X(kJobFailed, "job-failed", kNoCauses) \

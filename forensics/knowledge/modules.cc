@@ -59,6 +59,9 @@ std::string package_with(std::string_view module) {
 
 std::string pypi_name_of(std::string_view conda_package) {
   if (matches_any("opencv py-opencv", conda_package)) return package_with("cv2");
+  // conda's graphviz is the program dot.
+  if (conda_package.ends_with("graphviz"))
+    return conda_package == "python-graphviz" ? "graphviz" : "";
   if (conda_package == "matplotlib-base") return "matplotlib";
   for (const auto& [module, package] : kNamedOtherwise) {
     if (package == conda_package) return std::string(package);

@@ -211,7 +211,8 @@ Topic topic_of(std::string_view exception_type, std::string_view message) {
   const auto says = [&](std::initializer_list<std::string_view> wanted) {
     return std::ranges::find_first_of(words, wanted) != words.end();
   };
-  if (says({"nan", "nans", "inf", "infinity", "finite", "nonfinite", "diverged"}))
+  if (says({"nan", "nans", "inf", "infinity", "finite", "nonfinite", "diverged"}) ||
+      has_any(exception_type, {"NanLoss", "NaN", "NanError", "NonFinite", "FloatingPointError"}))
     return Topic::kBadValue;
   // Those types also wrap what the job's own Python raised in a generator or a callback.
   const bool is_from_callback = has_any(message, {"Traceback (most recent call last)"});

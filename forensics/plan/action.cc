@@ -314,6 +314,8 @@ void take_effect(const PreferOwnPackages& /*action*/, Facts& facts) {
 void take_effect(const AddToPath& /*action*/, Facts& /*facts*/) {}
 void take_effect(FollowCure /*action*/, Facts& /*facts*/) {}
 void take_effect(EditCode /*action*/, Facts& /*facts*/) {}
+void take_effect(AvoidHazard /*action*/, Facts& /*facts*/) {}
+void take_effect(ScanOps /*action*/, Facts& /*facts*/) {}
 void take_effect(const Investigate& /*action*/, Facts& /*facts*/) {}
 
 FixKind kind_of(Cause::Cure cure) {
@@ -354,6 +356,8 @@ FixKind fix_kind(const Action& action) {
                                [](const Administer&) { return FixKind::kAdmin; },
                                [](FollowCure one) { return kind_of(one.cause->cure); },
                                [](EditCode) { return FixKind::kCode; },
+                               [](AvoidHazard) { return FixKind::kCode; },
+                               [](ScanOps) { return FixKind::kExperiment; },
                                [](const Investigate&) { return FixKind::kExperiment; },
                                [](const auto&) { return FixKind::kEnvironment; }},
                     action);

@@ -133,6 +133,18 @@ enum class EditCode {
   kMultiplyInFp64,
 };
 
+// The usual change to a model that has this fault.
+struct AvoidHazard {
+  Hazard hazard;
+  bool is_for_pytorch = false;
+};
+
+// Runs the job again with the framework's ops scanned.
+struct ScanOps {
+  uint32_t first_step = 1;
+  Compiler compiler = Compiler::kNone;  // It must be switched off for that.
+};
+
 // It finds out more, and cures nothing.
 struct Investigate {
   enum class Probe {
@@ -175,10 +187,10 @@ struct FollowCure {
   const Cause* cause;
 };
 
-using Action =
-    std::variant<SetVariables, SearchFirst, Preload, AddToPath, PreferOwnPackages, PointXlaAt,
-                 PipInstall, InstallJobPackages, CarryPackagesOver, PipUninstall, CondaInstall,
-                 EnterContainer, Administer, EditCode, Investigate, FollowCure>;
+using Action = std::variant<SetVariables, SearchFirst, Preload, AddToPath, PreferOwnPackages,
+                            PointXlaAt, PipInstall, InstallJobPackages, CarryPackagesOver,
+                            PipUninstall, CondaInstall, EnterContainer, Administer, EditCode,
+                            AvoidHazard, ScanOps, Investigate, FollowCure>;
 
 // Ordered from the smallest change to the largest.
 enum class FixKind { kEnvironment, kCode, kInstall, kAdmin, kExperiment };

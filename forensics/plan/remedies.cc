@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "forensics/knowledge/drivers.h"
+#include "forensics/knowledge/hazards.h"
 #include "forensics/plan/resolve.h"
 
 namespace tfguard {
@@ -307,15 +308,40 @@ class Adviser {
     if (origin == Origin::kLibrary)
       return {bad.operation.gemm() ? replay(bad) : investigate(Probe::kOtherCudnn)};
     if (one.follows_peer_copy) return {investigate(Probe::kOneGpu)};
-    const bool is_half = bad.operation.output_type() == ElementType::kF16;
     const Remedies sampled = bad.as<NonFinite>()->unchecked_before.sampled == 0
                                  ? Remedies()
                                  : Remedies{investigate(Probe::kEveryCall)};
+    if (origin == Origin::kOverflow) {
+      const bool is_half = bad.operation.output_type() == ElementType::kF16;
+      // What overflows in a later step has grown, and would outgrow fp64 too.
+      const bool has_grown = bad.site.step.number > 1 || bad.ordinal > 1 || bad.replay > 1;
+      return sampled + Remedies{is_half     ? guess(EditCode::kMultiplyInFp32)
+                                : has_grown ? guess(AvoidHazard{Hazard::kOverflow})
+                                            : guess(EditCode::kMultiplyInFp64)};
+    }
+    if (can_scan_ops())
+      return {scan_before(std::max(bad.site.step.number, bad.replay), compiler())};
     return sampled +
-           Remedies{
-               origin == Origin::kOverflow
-                   ? guess(is_half ? EditCode::kMultiplyInFp32 : EditCode::kMultiplyInFp64)
-                   : investigate(origin == Origin::kInput ? Probe::kEarlierOps : Probe::kInputs)};
+           Remedies{investigate(origin == Origin::kInput ? Probe::kEarlierOps : Probe::kInputs)};
+  }
+
+  Remedies operator()(const NonFiniteLoss& one) const {
+    const BadScalar& scalar = *one.scalar;
+    if (!problem_.is_complaint() || (scalar.was_scanned && scalar.compiler == Compiler::kNone))
+      return {};
+    if (!can_scan_ops()) return {investigate(Probe::kEarlierOps)};
+    const std::vector<Reading>& readings = scalar.readings;
+    const uint32_t last_finite = readings.size() < 2 ? 0 : readings.end()[-2].step;
+    return {
+        scan_before(scalar.bad_gradients_from != 0 ? scalar.bad_gradients_from - 1 : last_finite,
+                    scalar.compiler)};
+  }
+
+  Remedies operator()(const BadOp& one) const {
+    const Lineage& lineage = *one.lineage;
+    const bool is_late = lineage.infinity.value_or(lineage.birth).source == Source::kEarlier;
+    return {is_late ? guess(ScanOps())
+                    : guess(AvoidHazard{one.hazard, is_pytorchs(lineage.birth.site)})};
   }
 
   Remedies operator()(RoundedToTf32 /*one*/) const {
@@ -332,17 +358,30 @@ class Adviser {
     return one.failure.signal ? Remedies{investigate(Probe::kNativeStack)} : Remedies();
   }
 
-  Remedies operator()(NothingChecked /*one*/) const {
-    if (!facts_.activity.coverage.unchecked.contains(Skip::kStreamCapture)) return {};
-    return {guess(set("TFGUARD_GRAPHS", "1"))};
-  }
-
+  Remedies operator()(NothingChecked /*one*/) const { return {}; }
   Remedies operator()(CpuFallback /*one*/) const { return {}; }
   Remedies operator()(const RefusedTrial& /*one*/) const { return {}; }
   Remedies operator()(const ChecksStopped& /*one*/) const { return {}; }
   Remedies operator()(ChecksInconclusive /*one*/) const { return {}; }
 
  private:
+  bool can_scan_ops() const {
+    if (!facts_.framework || facts_.framework->name == FrameworkName::kJax) return false;
+    const Version& version = facts_.framework->version.release();
+    return !version.known() ||
+           (facts_.tensorflow() ? version.at_least(1, 8) : version.at_least(2, 2));
+  }
+
+  Compiler compiler() const {
+    return facts_.bad_scalars.empty() ? Compiler::kNone : facts_.bad_scalars.front().compiler;
+  }
+
+  // The next run may go wrong a little sooner.
+  static Remedy scan_before(uint32_t step, Compiler compiler) {
+    constexpr uint32_t kMargin = 3;
+    return guess(ScanOps{std::max(step - step / 10, kMargin + 1) - kMargin, compiler});
+  }
+
   // A folder can also hold libraries that must not win. Links to the wanted ones avoid those.
   Remedies bring_forward(const std::vector<std::string>& files,
                          const std::string& rival = {}) const {

@@ -31,7 +31,8 @@ bool is_graph_launch(const FunctionTotals& function) {
 
 bool checks_every_captured_call(const Coverage& coverage) {
   return coverage.captured_checks != 0 && !coverage.unchecked.contains(Skip::kStreamCapture) &&
-         !coverage.unchecked.contains(Skip::kTooManyCaptured);
+         !coverage.unchecked.contains(Skip::kTooManyCaptured) &&
+         !coverage.unchecked.contains(Skip::kGraphEdited);
 }
 
 // The calls that tfguard can count but not check.
@@ -44,11 +45,8 @@ std::string out_of_scope_phrases(const Activity& activity) {
   if (others != 0)
     phrases += fmt::format("; {} that tfguard cannot check", counted(others, "other call"));
   if (graph_launches != 0) {
-    phrases += fmt::format("; {} not checked{}{}", counted(graph_launches, "CUDA graph run"),
-                           activity.coverage.captured_checks != 0 ? " in full" : "",
-                           activity.coverage.unchecked.contains(Skip::kStreamCapture)
-                               ? ": set TFGUARD_GRAPHS=1 to check the captured calls in them"
-                               : "");
+    phrases += fmt::format("; {} not checked{}", counted(graph_launches, "CUDA graph run"),
+                           activity.coverage.captured_checks != 0 ? " in full" : "");
   }
   return phrases;
 }
@@ -84,7 +82,8 @@ std::string skipped_phrase(Skip why, uint64_t count) {
       "from a cuDNN plan that tfguard did not see being made",
       "from a cuDNN operation that tfguard does not know",
       "from attention on padded or ragged sequences",
-      "with statistics or scratch values of cuDNN's attention");
+      "with statistics or scratch values of cuDNN's attention",
+      "in CUDA graphs that the job then edited");
   static_assert(kPhrases.size() == names(Skip{}).size());
   return fmt::format("{} {}", count, kPhrases.at(static_cast<size_t>(why)));
 }
@@ -124,6 +123,11 @@ std::string closing_line(const Findings& findings, const Facts& facts) {
       std::ranges::count(findings, Severity::kError, &Finding::severity) == 0)
     line += "; no cuBLAS was loaded, and tfguard cannot see one that is linked statically";
   line += out_of_scope_phrases(activity);
+  if (facts.own_product)
+    line += fmt::format("; tfguard cannot see into the framework's own GEMM kernels, such as {}",
+                        printable(facts.own_product->kernel));
+  if (coverage.scanned_ops != 0)
+    line += fmt::format("; {} scanned", counted(coverage.scanned_ops, "op"));
   if (coverage.checked != 0 && coverage.elapsed_ns != 0) line += "; " + cost_phrase(coverage);
   return line;
 }

@@ -47,6 +47,8 @@ void describe(const Facts& facts, const DefectiveCall& one, Finding& finding);
 void describe(const Facts& facts, const DefectiveConvolution& one, Finding& finding);
 void describe(const Facts& facts, const WrongResult& one, Finding& finding);
 void describe(const Facts& facts, const NonFiniteOutput& one, Finding& finding);
+void describe(const Facts& facts, const NonFiniteLoss& one, Finding& finding);
+void describe(const Facts& facts, const BadOp& one, Finding& finding);
 void describe(const Facts& facts, const RoundedToTf32& one, Finding& finding);
 void describe(const Facts& facts, const ChecksStopped& one, Finding& finding);
 void describe(const Facts& facts, const ChecksInconclusive& one, Finding& finding);

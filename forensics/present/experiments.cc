@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "forensics/knowledge/gpu_fit.h"
+#include "forensics/knowledge/hazards.h"
 #include "forensics/present/fix.h"
 
 namespace tfguard {
@@ -19,12 +20,10 @@ struct Dialect {
   std::string_view about_fp64 = {};
 };
 
-// Two frameworks can compute in one process. Only PyTorch's ops have such names.
 FrameworkName framework_of_bad_op(const Facts& facts) {
-  const bool is_pytorchs =
-      !facts.bad_calls.empty() && !facts.other_frameworks.empty() &&
-      matches_any("aten::* *Backward0 *Backward1", facts.bad_calls.front().site.op);
-  return is_pytorchs ? FrameworkName::kPyTorch : facts.framework->name;
+  return !facts.bad_calls.empty() && is_pytorchs(facts.bad_calls.front().site)
+             ? FrameworkName::kPyTorch
+             : facts.framework->name;
 }
 
 Dialect dialect_of(const Facts& facts) {
@@ -37,13 +36,9 @@ Dialect dialect_of(const Facts& facts) {
             cast,
             "numpy.concatenate",
             {"dtype = 'float32'", note}};
-  const Version& version = facts.framework->version.release();
   switch (framework_of_bad_op(facts)) {
     case FrameworkName::kTensorFlow:
-      // tf.debugging was added late in TensorFlow 1, but every 1.x release has tf.check_numerics.
-      return {version.known() && !version.at_least(1, 13)
-                  ? "x = tf.check_numerics(x, 'x')"
-                  : "x = tf.debugging.check_numerics(x, 'x')",
+      return {"x = tf.check_numerics(x, 'x')",
               "tf.matmul({}, {})",
               "tf.matmul(tf.cast(a, tf.{0}), tf.cast(b, tf.{0}))",
               "tf.concat",

@@ -73,8 +73,7 @@ Fix command_for(const Facts& /*facts*/, const SetVariables& set) {
       {"CUDA_VISIBLE_DEVICES", "Or set it to a GPU number that nvidia-smi -L lists."},
       {"NVIDIA_TF32_OVERRIDE",
        "Use this only if the job needs full fp32. It makes products slower."},
-      {"TF_FORCE_GPU_ALLOW_GROWTH", "TensorFlow then takes GPU memory only when it needs it."},
-      {"TFGUARD_GRAPHS", "This adds a check to the graph after each captured call."}};
+      {"TF_FORCE_GPU_ALLOW_GROWTH", "TensorFlow then takes GPU memory only when it needs it."}};
   Fix fix{"", "", set.values};
   for (const auto& [name, value] : set.values) {
     fix.text += (fix.text.empty() ? "" : " && ") +

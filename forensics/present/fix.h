@@ -25,8 +25,10 @@ std::string title_of(const Release& release);
 // Returns text such as "version 525 or later", for a driver that supports all of that CUDA.
 std::string driver_wanted_for(const Version& cuda);
 
-// These two are parts of fix_for.
+// These are parts of fix_for.
 Fix command_for(const Facts& facts, EditCode edit);
+Fix command_for(const Facts& facts, AvoidHazard action);
+Fix command_for(const Facts& facts, const ScanOps& action);
 Fix command_for(const Facts& facts, const Investigate& action);
 
 }  // namespace tfguard

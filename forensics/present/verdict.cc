@@ -50,7 +50,9 @@ std::string consequences(const Facts& facts, const Findings& findings, const Fin
   std::vector<const Finding*> effects;
   const Finding* death = nullptr;
   for (const Finding& finding : findings) {
-    if (&finding == &main || &root_of(findings, finding) != &main) continue;
+    // The headline of a bad op says what became of the loss.
+    const bool is_told = main.as<BadOp>() && finding.id == Id::kNonfiniteLoss;
+    if (&finding == &main || &root_of(findings, finding) != &main || is_told) continue;
     finding.id == Id::kJobFailed ? void(death = &finding) : effects.push_back(&finding);
   }
   // The earliest effect that has a line says most.
@@ -92,8 +94,8 @@ std::vector<Fix> short_steps(const PrintedPlan& plan) {
       steps.push_back(step);
     } else if (!std::exchange(has_command, true)) {
       steps.push_back(
-          {"tfguard fix", "This installs " + plan.new_build +
-                              " and the job's packages in a new folder, and tests them."});
+          {"tfguard fix", "This does the conda create and pip install for " + plan.new_build +
+                              " and the job's packages, in a new folder, and tests them."});
     }
   }
   return steps;
@@ -140,7 +142,7 @@ std::optional<JobVerdict> verdict_on(const Facts& facts, const Findings& finding
   const auto add = [&](const char* label, const std::string& text) {
     if (!text.empty()) details.push_back({label, text});
   };
-  add("why", main->why);
+  add(main->as<BadOp>() ? "born" : "why", main->why);
   if (main->site) add("where", site_phrase(facts, *main->site));
   if (const std::optional<CallSite>& op = facts.activity.last_op; main == death && op)
     add("where", op->is_named() ? "after " + site_phrase(facts, *op) : "");

@@ -119,7 +119,7 @@ void excuse_by_outcome(const Facts& facts, Problems& found) {
   if (facts.prediction && !facts.excused) return;
   const Hindsight hindsight(facts, found);
   for (Problem& problem : found) {
-    problem.is_excused =
+    problem.is_excused |=
         problem.is_complaint() &&
         (facts.excused
              ? facts.excused->contains({std::string(name_of(problem.id)), problem.subject})

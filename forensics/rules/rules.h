@@ -36,6 +36,7 @@ namespace tfguard {
   X(find_failed_calls)                \
   X(find_failed_products)             \
   X(find_bad_outputs)                 \
+  X(find_bad_values)                  \
   X(find_stall)
 
 #define TFGUARD_DECLARE(rule) void rule(const Facts& facts, Problems& found);

@@ -21,6 +21,7 @@ namespace tfguard {
 // and 12.0.
 #define TFGUARD_OPTIONAL_DRIVER_FUNCTIONS(X) \
   X(cuCtxGetDevice)                          \
+  X(cuCtxSetCurrent)                         \
   X(cuCtxSynchronize)                        \
   X(cuDeviceGet)                             \
   X(cuDeviceGetAttribute)                    \
@@ -34,6 +35,7 @@ namespace tfguard {
   X(cuMemGetInfo_v2)                         \
   X(cuMemHostUnregister)                     \
   X(cuMemcpyDtoHAsync_v2)                    \
+  X(cuPointerGetAttribute)                   \
   X(cuStreamSynchronize)                     \
   X(cuStreamIsCapturing)                     \
   X(cuThreadExchangeStreamCaptureMode)       \

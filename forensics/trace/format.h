@@ -95,6 +95,8 @@ struct alignas(4096) TraceHeader {
   std::array<char, 38> stopped_on;  // As in Ending, for a process that could not record that fact.
   uint64_t latest_load_ns;
   std::array<char, 120> latest_load;
+  uint64_t scanned_ops;
+  uint64_t autotuning;
 };
 
 struct FunctionRecord {

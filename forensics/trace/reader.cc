@@ -24,6 +24,7 @@ Coverage read_coverage(const TraceHeader& header) {
   coverage.recomputed = std::min(header.recomputed, header.checked);
   coverage.inconclusive = header.inconclusive;
   coverage.captured_checks = header.captured_checks;
+  coverage.scanned_ops = header.scanned_ops;
   coverage.gpu_ns = header.gpu_ns;
   coverage.elapsed_ns = header.elapsed_ns;
   uint64_t settled = header.checked;
@@ -36,6 +37,10 @@ Coverage read_coverage(const TraceHeader& header) {
   // A running job can change the counters while they are read, so they may disagree.
   coverage.seen = std::max(header.seen, settled);
   if (coverage.seen > settled) coverage.unchecked[Skip::kPending] = coverage.seen - settled;
+  coverage.autotuning = std::min(header.autotuning, coverage.checked);
+  coverage.seen -= coverage.autotuning;
+  coverage.checked -= coverage.autotuning;
+  coverage.recomputed = std::min(coverage.recomputed, coverage.checked);
   return coverage;
 }
 

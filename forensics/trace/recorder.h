@@ -126,6 +126,11 @@ class Recorder {
     if (were_recomputed) add(image_.header.recomputed, outputs);
     add(image_.header.gpu_ns, outputs * gpu_ns_each);
   }
+  uint64_t checked() const {
+    return std::atomic_ref(image_.header.checked).load(std::memory_order_relaxed);
+  }
+  void count_scanned_op() { increment(image_.header.scanned_ops); }
+  void count_autotuning(uint64_t checks) { add(image_.header.autotuning, checks); }
   void note_elapsed(uint64_t time_ns) { store(image_.header.elapsed_ns, time_ns); }
   void count_inconclusive() { increment(image_.header.inconclusive); }
   uint64_t skipped(Skip why) const {

@@ -40,6 +40,8 @@ Checker::Checker()
       graph_checks_(results_ + kCheckSlots) {}
 
 void Checker::take_result(const OutputCall& call, const ResultSlot& result) {
+  if (call.on_scan)
+    return call.on_scan(call.ordinal, result.bad_run != 0 ? result.bad.counts : NonFiniteCounts());
   if (result.bad_run != 0 && GraphChecks::any_exist())
     graph_checks_.report_bad_runs(result.bad.order);
   on_result(call, result);

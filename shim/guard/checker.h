@@ -47,6 +47,7 @@ class Checker {
   // `collect_ring` is one of the ring's ways to collect.
   void collect(void (ResultRing::*collect_ring)());
 
+  GraphChecks& graph_checks() { return graph_checks_; }
   ResultRing& ring() { return ring_; }
 
  private:

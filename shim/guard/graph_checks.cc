@@ -7,6 +7,7 @@
 #include "shim/guard/results.h"
 #include "shim/session/bounded_wait.h"
 #include "shim/session/session.h"
+#include "shim/sites/key_index.h"
 
 namespace tfguard {
 namespace {
@@ -28,12 +29,34 @@ OutputCall replay_of(OutputCall call, uint32_t run) {
 
 constinit std::atomic<bool> GraphChecks::has_any = false;
 
+constinit std::atomic<uint32_t> GraphChecks::captures = 0;
+
+// XLA captures a call again whenever its buffers move, and they soon move back. Two graphs that
+// write the same output cannot run at once, so they can share a slot.
 std::optional<uint32_t> GraphChecks::add(const OutputCall& call) {
+  const Operation& operation = call.operation;
+  const uint64_t key =
+      mixed(mixed(operation.shape_key(), operation.output_address()), call.site.site);
   const std::lock_guard lock(mutex_);
+  if (const auto known = slots_by_call_.find(key);
+      known != slots_by_call_.end() && checks_[known->second].capture != captures) {
+    checks_[known->second].capture = captures;
+    return known->second;
+  }
   if (checks_.size() == kGraphSlots) return std::nullopt;
-  checks_.push_back({call});
+  checks_.push_back({call, captures});
   has_any = true;
-  return checks_.size() - 1;
+  return slots_by_call_[key] = checks_.size() - 1;
+}
+
+void GraphChecks::switch_off() {
+  const std::lock_guard lock(mutex_);
+  for (size_t i = 0; i < checks_.size(); ++i) {
+    if (std::atomic_ref(results_[i].is_switched_off).exchange(1) != 0) continue;
+    Session::recorder()->count_seen();
+    count_skipped(Skip::kGraphEdited);
+  }
+  slots_by_call_.clear();
 }
 
 uint32_t GraphChecks::bad_order_in(size_t slot) const {
@@ -81,6 +104,7 @@ void GraphChecks::clear() {
   const std::lock_guard lock(mutex_);
   std::fill_n(results_, checks_.size(), ResultSlot());
   checks_.clear();
+  slots_by_call_.clear();
 }
 
 }  // namespace tfguard

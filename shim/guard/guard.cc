@@ -21,6 +21,10 @@ constinit std::atomic<uint32_t> cuda_generation = 0;
 constinit std::atomic<bool> may_wait_for_context = true;
 constinit std::atomic<bool> has_unseen_launches = false;
 
+// This thread's latest checks, as far as they have one shape.
+constinit thread_local const Shape* latest_shape = nullptr;
+constinit thread_local uint32_t checks_of_latest_shape = 0;
+
 bool note_cuda_in_use() {
   uint32_t none = 0;
   return cuda_generation == 0 &&
@@ -137,8 +141,41 @@ Skip check_or_skip(OutputCall& call, const std::optional<CUstream>& stream, cons
   const uint64_t turn = choose_turn(settings, call);
   if (turn == kNoTurn) return Skip::kSampled;
   const Skip skip = launch_check(current, call, turn, *stream, use);
-  if (skip != Skip::kPending) note_check_not_launched(call);
+  if (std::exchange(latest_shape, call.entry.shape) != call.entry.shape) checks_of_latest_shape = 0;
+  skip == Skip::kPending ? void(++checks_of_latest_shape) : note_check_not_launched(call);
   return skip;
+}
+
+template <class T>
+T attribute_of(const DriverApi& driver, CUpointer_attribute attribute, CUdeviceptr address) {
+  T value{};
+  return driver.cuPointerGetAttribute(&value, attribute, address) == CUDA_SUCCESS ? value : T();
+}
+
+bool scan_in_current_context(const Tensor& tensor, CUstream stream, uint64_t ticket,
+                             OnScan on_scan) {
+  CurrentContext current;
+  if (find_context(current) != Skip::kPending) return false;
+  const DriverApi& driver = *current.driver;
+  const auto is_readable = [&](CUdeviceptr address) {
+    return attribute_of<unsigned>(driver, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address) ==
+               CU_MEMORYTYPE_DEVICE &&
+           attribute_of<CUdeviceptr>(driver, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, address) ==
+               address;
+  };
+  if (check_for_capture(driver, stream) != Skip::kPending || !is_readable(tensor.address) ||
+      !is_readable(tensor.address + tensor.span() * element_bytes(tensor.type) - 1))
+    return false;
+  Checker& checker = checker_for(current);
+  if (!checker.is_ready()) return false;
+  checker.ring().collect_oldest();
+  OutputCall call;
+  call.ordinal = ticket;
+  call.on_scan = on_scan;
+  CheckParameters plan = plan_check(tensor);
+  const Checker::Launch launch = checker.launch(driver, call, plan, stream);
+  if (launch.check) ResultRing::seal(launch.check, launch.sequence, false);
+  return skip_for(launch, Skip::kRingFull) == Skip::kPending;
 }
 
 void collect_in_each_context(void (ResultRing::*collect_ring)()) {
@@ -190,6 +227,33 @@ void forget_contexts_on_current_device() {
   Session::recorder()->count_seen();
   const Skip skip = has_succeeded ? check_or_skip(call, stream, use) : Skip::kCallFailed;
   if (skip != Skip::kPending) count_skipped(skip);
+}
+
+// A framework makes an op's context current only while the op runs.
+bool scan_on_gpu(const Tensor& tensor, CUstream stream, uint64_t ticket, OnScan on_scan) {
+  const DriverLease driver;
+  CUcontext current = nullptr;
+  if (!driver || is_after_fork() || !driver->can_launch || !driver->cuPointerGetAttribute ||
+      !driver->cuCtxSetCurrent || driver->cuCtxGetCurrent(&current) != CUDA_SUCCESS)
+    return false;
+  // Memory from a pool belongs to no context.
+  auto* const owner =
+      attribute_of<CUcontext>(*driver, CU_POINTER_ATTRIBUTE_CONTEXT, tensor.address);
+  const bool switches = owner && owner != current;
+  if (switches && driver->cuCtxSetCurrent(owner) != CUDA_SUCCESS) return false;
+  const bool is_launched = scan_in_current_context(tensor, stream, ticket, on_scan);
+  if (switches) driver->cuCtxSetCurrent(current);
+  return is_launched;
+}
+
+void switch_off_graph_checks() {
+  if (GraphChecks::any_exist() && !is_after_fork())
+    checkers.for_each([](Checker& checker) { checker.graph_checks().switch_off(); });
+}
+
+void note_calls_timed() {
+  if (Recorder* const recorder = Session::recorder())
+    recorder->count_autotuning(std::exchange(checks_of_latest_shape, 0));
 }
 
 void note_unseen_launches() { has_unseen_launches = true; }

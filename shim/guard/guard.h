@@ -30,6 +30,15 @@ void forget_contexts_on_current_device();
 void guard_output(OutputCall& call, bool has_succeeded, const std::optional<CUstream>& stream,
                   const StreamUse& use);
 
+// Scans a tensor after the work that is in the stream, and gives the result to `on_scan` later.
+// Returns false, and reads nothing, unless the driver confirms that it is in a GPU's memory.
+bool scan_on_gpu(const Tensor& tensor, CUstream stream, uint64_t ticket, OnScan on_scan);
+
+// Called before the job changes a graph in a way that could leave a check with stale addresses.
+void switch_off_graph_checks();
+// Called when the job has timed this thread's latest calls, as an autotuner does.
+void note_calls_timed();
+
 // Records that the job can launch kernels through a function that is not hooked.
 void note_unseen_launches();
 

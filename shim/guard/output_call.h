@@ -9,6 +9,8 @@
 
 namespace tfguard {
 
+using OnScan = void (*)(uint64_t ticket, const NonFiniteCounts& found);
+
 // Holds everything that a finding needs to know about a call, without allocating.
 struct OutputCall {
   std::string_view function;  // Stays valid after the library is unloaded.
@@ -37,6 +39,8 @@ struct OutputCall {
   bool shares_stream = false;
   bool scans_inputs = true;  // For a convolution whose output is bad.
   UncheckedCalls unchecked_before;
+  // Set only for a plain scan of a tensor. It gets `ordinal` and the result.
+  OnScan on_scan = nullptr;
 
   // Leaves the call site empty, because describing it is slow.
   ObservedCall observed() const {

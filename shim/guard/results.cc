@@ -14,6 +14,7 @@ namespace {
 
 constinit ShapeTable shapes;
 constinit std::atomic<bool> has_computed_in_half = false;
+constinit std::atomic<bool> has_bad_output = false;
 constinit std::atomic<uint64_t> missed_outputs = 0;
 
 // Streams that share an entry replace each other. Only the ring's collector writes a stream's
@@ -70,6 +71,7 @@ void record_result(Session& session, const OutputCall& call, const BadValues& re
   const Excuse excuse = excuse_for(outcome);
   if (excuse == Excuse::kTrial && starts_open_trail(call.site.site)) return;
   const bool may_matter = excuse == Excuse::kNone || excuse == Excuse::kLossScaling;
+  if (excuse == Excuse::kNone) has_bad_output = true;
   if (may_matter) escalate(now_ns, excuse == Excuse::kLossScaling);
   const bool is_followed = may_matter && call.site.site != 0;
   const Tally tally = is_followed ? follow_bad_output(session, call, outcome)
@@ -99,6 +101,8 @@ void count_skipped(Skip why) {
   if (why != Skip::kCallFailed && why != Skip::kEmpty && why != Skip::kIntermediate)
     missed_outputs.fetch_add(1, std::memory_order_relaxed);
 }
+
+bool has_seen_bad_output() { return has_bad_output; }
 
 UncheckedCalls unchecked_so_far() {
   const Recorder& recorder = *Session::recorder();

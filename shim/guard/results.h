@@ -12,6 +12,8 @@ namespace tfguard {
 void count_in_shape(OutputCall& call);
 
 void count_skipped(Skip why);
+// Returns whether any checked output has held NaN or Inf that nothing excuses.
+bool has_seen_bad_output();
 // Returns the calls that could have made a NaN unnoticed.
 UncheckedCalls unchecked_so_far();
 

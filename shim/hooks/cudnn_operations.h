@@ -33,6 +33,7 @@ enum class NodeType {
   kRandom = 33,
   kAttention = 41,
   kAttentionGradient = 43,
+  kBandMask = 44,
 };
 
 constexpr std::pair<std::string_view, NodeType> kNodeNames[] = {
@@ -46,6 +47,7 @@ constexpr std::pair<std::string_view, NodeType> kNodeNames[] = {
     {"NORM_BACKWARD", NodeType::kNormalisationGradient},
     {"RESHAPE", NodeType::kReshape},
     {"RNG", NodeType::kRandom},
+    {"DIAGONAL_BAND_MASK", NodeType::kBandMask},
     {"SDPA_FWD", NodeType::kAttention}};
 
 // A tensor of lengths means that the operation leaves a part of its output unwritten.
@@ -86,6 +88,13 @@ constexpr Port kPorts[] = {
     {NodeType::kRandom, 2310, "Y", PortUse::kOutput},
     {NodeType::kRandom, 2311, "seedTensor"},
     {NodeType::kRandom, 2313, "offset"},
+    {NodeType::kBandMask, 3000, "X"},
+    {NodeType::kBandMask, 3001, "", PortUse::kLengths},
+    {NodeType::kBandMask, 3002, "", PortUse::kLengths},
+    {NodeType::kBandMask, 3003, ""},
+    {NodeType::kBandMask, 3004, ""},
+    {NodeType::kBandMask, 3005, "B"},
+    {NodeType::kBandMask, 3006, "Y", PortUse::kOutput},
 
     {NodeType::kProduct, 1520, "matA"},
     {NodeType::kProduct, 1521, "matB"},

@@ -10,7 +10,7 @@
 namespace tfguard {
 namespace {
 
-// The next three functions make roles whose handlers also run when one CUDA library calls another.
+// The next four functions make roles whose handlers also run when one CUDA library calls another.
 constexpr Role before(Role::Handler handler) {
   return {.before = handler, .matters_when_nested = true};
 }
@@ -20,6 +20,10 @@ constexpr Role after(Role::Handler handler) {
 
 constexpr Role unrecorded(Role::Handler handler) {
   return {.after_success = handler, .matters_when_nested = true, .stays_out_of_trace = true};
+}
+
+constexpr Role unrecorded_before(Role::Handler handler) {
+  return {.before = handler, .matters_when_nested = true, .stays_out_of_trace = true};
 }
 
 // The roles that several functions share.
@@ -53,6 +57,7 @@ constexpr Role kResetsCurrentDevice = before(before_current_device_reset);
   BLAS(stem "StridedBatched", type, kStrided, false, is_gemv)
 #define TYPED_GEMMS(prefix, type) \
   ALL_BATCHINGS(prefix "gemm", "_v2", type, false), ALL_BATCHINGS(prefix "gemv", "_v2", type, true)
+#define BOTH_VERSIONS(name, role) {name, role}, {name "_v2", role}
 
 constexpr EntryPoint kEntryPoints[] = {
     ALL_BATCHINGS("cublasHgemm", "", kF16, false),
@@ -120,6 +125,20 @@ constexpr EntryPoint kEntryPoints[] = {
     {"cuCtxCreate_v3"},
     {"cuCtxCreate_v4"},
     {"cuGraphLaunch", kLaunchesGraph},
+    // cudart's functions for graphs call these. An update from another graph brings that one's checks.
+    BOTH_VERSIONS("cuGraphAddKernelNode", unrecorded(after_node_added)),
+    BOTH_VERSIONS("cuGraphAddNode", unrecorded(after_node_added)),
+    BOTH_VERSIONS("cuGraphKernelNodeSetParams", unrecorded_before(before_node_edit)),
+    BOTH_VERSIONS("cuGraphNodeSetParams", unrecorded_before(before_node_edit)),
+    BOTH_VERSIONS("cuGraphExecKernelNodeSetParams", unrecorded_before(before_executable_edit)),
+    BOTH_VERSIONS("cuGraphExecNodeSetParams", unrecorded_before(before_executable_edit)),
+    BOTH_VERSIONS("cuGraphRemoveDependencies", unrecorded_before(before_graph_rewiring)),
+    {"cuGraphKernelNodeSetAttribute", unrecorded_before(before_node_edit)},
+    {"cuGraphNodeSetEnabled", unrecorded_before(before_executable_edit)},
+    {"cuGraphClone", unrecorded_before(before_graph_rewiring)},
+    {"cuGraphDestroyNode", unrecorded_before(before_node_destruction)},
+    {"cuGraphDestroy", unrecorded_before(before_graph_destruction)},
+    BOTH_VERSIONS("cuEventElapsedTime", unrecorded(after_event_timing)),
     {"cuLaunchKernel", {.kernel_argument = 0}},
     {"cuLaunchCooperativeKernel", {.kernel_argument = 0}},
     {"cuLaunchKernelEx", {.kernel_argument = 1}},
@@ -164,6 +183,7 @@ constexpr EntryPoint kEntryPoints[] = {
     {"cuDevicePrimaryCtxRelease", kReleasesDevice},
     {"cuDevicePrimaryCtxRelease_v2", kReleasesDevice},
 };
+#undef BOTH_VERSIONS
 #undef TYPED_GEMMS
 #undef ALL_BATCHINGS
 #undef GEMM

@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "forensics/present/phrases.h"
 #include "shim/guard/gpu_state.h"
+#include "shim/guard/graph_checks.h"
 #include "shim/guard/guard.h"
 #include "shim/guard/loaded_driver.h"
 #include "shim/hooks/failures.h"
@@ -54,7 +56,17 @@ void after_read_back(const Hook& /*hook*/, const CallFrame& /*frame*/) { note_re
 void after_kernel_lookup(const Hook& /*hook*/, const CallFrame& frame) {
   const auto* const kernel = frame.argument<void* const*>(0);
   const auto* const name = frame.argument<const char*>(2);
-  if (kernel && name) note_kernel_name(*kernel, name);
+  if (!kernel || !name) return;
+  note_kernel_name(*kernel, name);
+  if (!matches_any("gemm_fusion* triton_gemm* triton_tem_*", name)) return;
+  Session::with([&](Session& session) {
+    if (!session.facts().own_product) session.record(OwnProduct{name});
+  });
+}
+
+// TensorFlow and XLA ask the driver. A job that times itself asks cudart.
+void after_event_timing(const Hook& /*hook*/, const CallFrame& frame) {
+  if (!is_library_code(frame.stack[-1])) note_calls_timed();
 }
 
 void after_kernel_conversion(const Hook& /*hook*/, const CallFrame& frame) {
@@ -136,6 +148,7 @@ void before_free(const Hook& hook, const CallFrame& frame) {
 }
 
 void before_stream_capture(const Hook& /*hook*/, const CallFrame& /*frame*/) {
+  GraphChecks::note_new_capture();
   wait_only_for_streams();
 }
 

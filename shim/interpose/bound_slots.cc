@@ -36,12 +36,10 @@ void overwrite(const LoadedObject& user, void*& slot, void* value) {
   if (is_relro) mprotect(memory, kPageBytes, PROT_READ);
 }
 
-}  // namespace
-
 // Matches each slot by the address that it holds. Resolving the symbol again could give another
 // result.
-void rebind_slots(const LoadedObject& user, const AddressRange& range,
-                  const std::function<void*(void*, const char*)>& replacement) {
+void rebind(const LoadedObject& user, const AddressRange& range, Slots slots,
+            const auto& replacement) {
   const DynamicView view(*user.map);
   const auto* const symbols = view.table<Elf64_Sym>(DT_SYMTAB);
   const char* const names = view.string(0);
@@ -49,7 +47,9 @@ void rebind_slots(const LoadedObject& user, const AddressRange& range,
     const auto* relocations = view.table<Elf64_Rela>(table);
     const size_t count = relocations ? view.value(size) / sizeof(Elf64_Rela) : 0;
     for (size_t i = skipped; i < count; ++i) {
-      if (!holds_an_address(relocations[i])) continue;
+      if (!holds_an_address(relocations[i]) ||
+          (slots == Slots::kInTables && ELF64_R_TYPE(relocations[i].r_info) != R_X86_64_64))
+        continue;
       void*& slot = *reinterpret_cast<void**>(user.map->l_addr + relocations[i].r_offset);
       if (!range.holds(reinterpret_cast<uintptr_t>(slot))) continue;
       void* const wanted =
@@ -59,6 +59,26 @@ void rebind_slots(const LoadedObject& user, const AddressRange& range,
   };
   patch_table(DT_RELA, DT_RELASZ, view.value(DT_RELACOUNT));
   patch_table(DT_JMPREL, DT_PLTRELSZ, 0);
+}
+
+}  // namespace
+
+void rebind_slots(const LoadedObject& user, const AddressRange& range,
+                  const std::function<void*(void*, const char*)>& replacement) {
+  rebind(user, range, Slots::kAll, replacement);
+}
+
+uint32_t wrap_functions(const LoadedObject& user, std::span<const Wrapped> functions, Slots slots) {
+  uint32_t found = 0;
+  rebind(user, {1, UINTPTR_MAX}, slots, [&](void* address, const char* /*name*/) {
+    for (size_t i = 0; i < functions.size(); ++i) {
+      if (functions[i].real != address) continue;
+      found |= 1 << i;
+      return functions[i].wrapper;
+    }
+    return address;
+  });
+  return found;
 }
 
 }  // namespace tfguard

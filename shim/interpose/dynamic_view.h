@@ -28,6 +28,13 @@ class DynamicView {
 
   // Returns the default version of an exported function, or null if there is none.
   void* function(std::string_view name) const { return find(name, STT_FUNC); }
+  // Sets a pointer that is still null to the first of these functions that the object has.
+  template <class Function>
+  void take(Function*& pointer, std::initializer_list<std::string_view> names) const {
+    for (const std::string_view name : names) {
+      if (!pointer) pointer = reinterpret_cast<Function*>(function(name));
+    }
+  }
   void* variable(std::string_view name) const { return find(name, STT_OBJECT); }
 
  private:

@@ -160,6 +160,21 @@ void note_forward_call(ForwardCall call, bool is_recomputed) {
   entry.sequence_plus_1.store(sequence_plus_1, std::memory_order_release);
 }
 
+uint64_t nodes_created() { return next_sequence_number ? next_sequence_number() : 0; }
+
+void note_forward_nodes(uint64_t since, SiteNumber site, bool is_recomputed) {
+  for (const uint64_t end = nodes_created(); since < end;) {
+    has_recomputed = is_recomputed;
+    latest_noted = ++since;
+    ForwardEntry& entry =
+        (is_recomputed ? recomputed_calls : forward_calls)[since % forward_calls.size()];
+    if (entry.sequence_plus_1 == since) continue;
+    entry.site.store(site, std::memory_order_relaxed);
+    entry.call_in_step.store(0, std::memory_order_relaxed);
+    entry.sequence_plus_1.store(since, std::memory_order_release);
+  }
+}
+
 std::string BackwardNode::name() const {
   const std::string type = short_name(std::string("_Z") + mangled_type);
   return type.substr(type.rfind(':') + 1);

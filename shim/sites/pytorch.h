@@ -28,6 +28,11 @@ struct ForwardCall {
 // Checkpointing makes such calls again inside a backward pass.
 void note_forward_call(ForwardCall call, bool is_recomputed);
 
+// Counts the autograd nodes that this thread has created.
+uint64_t nodes_created();
+// Gives the site to the nodes since that count, unless one has a site already.
+void note_forward_nodes(uint64_t since, SiteNumber site, bool is_recomputed);
+
 struct BackwardNode {
   const char* mangled_type;
   ForwardCall forward;

@@ -144,7 +144,7 @@ Site* known_tensorflow_site() {
 }
 
 Site* tensorflow_site() {
-  if (!running_op.kernel || !are_tensorflow_ops_hooked()) return nullptr;
+  if (!running_op.kernel || !are_tensorflow_kernels_followed()) return nullptr;
   if (Site* const site = known_tensorflow_site()) return site;
   const auto key = reinterpret_cast<uintptr_t>(running_op.kernel);
   return new_site(key, [] {
@@ -252,6 +252,26 @@ Site* live_site(Site* op, const uint64_t* return_address) {
       return &site_with(session, std::move(text), traits);
     });
   });
+}
+
+Site* python_site(const char* op) {
+  const uint64_t key = mixed(frames_key(), scrambled(reinterpret_cast<uintptr_t>(op)));
+  if (Site* const site = known_site(key)) return site;
+  return new_site(key, [&] {
+    const std::vector<Frame> frames = without_generated(plain(live_frames()));
+    return under_lock([&](Session& session) {
+      SiteText text{op, op};
+      frames.empty() ? void(text.why_unknown = why_no_line())
+                     : text.stacks.push_back(shared_stack(session, frames));
+      return &site_with(session, std::move(text), {});
+    });
+  });
+}
+
+bool is_in_eager_op() { return runs_eager_op(live_frames()); }
+
+Site* node_site(const std::string& name) {
+  return under_lock([&](Session& session) { return graph_site(session, {name}, {}); });
 }
 
 }  // namespace tfguard

@@ -96,7 +96,8 @@ Site& site_with(const Session& /*locked*/, SiteText text, const SiteTraits& trai
   const SiteNumber number = old_number == 0 ? place : old_number + kPlaces;
   site.has_lost_count = !all.evicted.empty() && all.evicted[identity % all.evicted.size()];
   site.kernels = site.runs = site.calls_in_step = 0;
-  site.step_token = site.latest_ns = site.previous_ns = 0;
+  site.step_token = site.latest_ns = site.previous_ns = site.operand = site.last_operand =
+      site.result = 0;
   site.traits = traits;
   site.label = label_for(number, text);
   all.by_place[place] = std::move(text);
@@ -107,6 +108,17 @@ Site& site_with(const Session& /*locked*/, SiteText text, const SiteTraits& trai
 
 const SiteText* text_of_site(const Session& /*locked*/, SiteNumber number) {
   return site_numbered(number) ? &texts().by_place[number % kPlaces] : nullptr;
+}
+
+std::vector<const Site*> scanned_sites_of(const Session& /*locked*/, std::string_view op_type) {
+  std::vector<const Site*> found;
+  for (size_t place = 1; place < texts().by_place.size(); ++place) {
+    const SiteText& text = texts().by_place[place];
+    if (places[place].result != 0 && !text.is_backward &&
+        (text.op_type == op_type || text.op_type == "_Mkl" + std::string(op_type)))
+      found.push_back(&places[place]);
+  }
+  return found;
 }
 
 CallSite describe_briefly(const Session& locked, SiteNumber number, Step step) {

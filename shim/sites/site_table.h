@@ -43,6 +43,10 @@ struct alignas(64) Site {
   std::atomic<uint64_t> burst = 0;
   std::atomic<uint64_t> latest_ns = 0;
   std::atomic<uint64_t> previous_ns = 0;
+  // The addresses of a scanned op's latest inputs and output. Its gradient reads one of them.
+  std::atomic<uint64_t> operand = 0;
+  std::atomic<uint64_t> last_operand = 0;
+  std::atomic<uint64_t> result = 0;
   SiteTraits traits;
   LabelRecord label{};
 };
@@ -54,6 +58,9 @@ Site* site_numbered(SiteNumber number);
 Site& site_with(const Session& locked, SiteText text, const SiteTraits& traits);
 // Returns null if the site has been evicted.
 const SiteText* text_of_site(const Session& locked, SiteNumber number);
+
+// Returns the forward ops of this type that have been scanned.
+std::vector<const Site*> scanned_sites_of(const Session& locked, std::string_view op_type);
 
 // Neither of these fills in the native caller. The brief form has no stack.
 CallSite describe_briefly(const Session& locked, SiteNumber number, Step step);

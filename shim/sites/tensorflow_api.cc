@@ -7,31 +7,25 @@ namespace tfguard {
 constinit TensorFlowApi tensorflow_api;
 
 void TensorFlowApi::bind(const DynamicView& library) {
-  const auto take = [&](auto*& function, std::initializer_list<std::string_view> names) {
-    for (const std::string_view name : names) {
-      void* const found = function ? nullptr : library.function(name);
-      if (found) function = reinterpret_cast<std::remove_reference_t<decltype(function)>>(found);
-    }
-  };
   // clang-format off
-  take(compute, {"_ZN10tensorflow13BaseGPUDevice7ComputeEPNS_8OpKernelEPNS_15OpKernelContextE"});
-  take(compute_async, {"_ZN10tensorflow13BaseGPUDevice12ComputeAsyncEPNS_13AsyncOpKernelEPNS_15OpKernelContextESt8functionIFvvEE"});
-  take(destroy_kernel, {"_ZN10tensorflow8OpKernelD2Ev"});
-  take(finish_operation, {"TF_FinishOperation"});
-  take(import_graph, {"TF_GraphImportGraphDefWithResults"});
-  take(import_graph_unserialized, {"TF_GraphImportGraphDefWithResultsNoSerialization"});
-  take(operation_name, {"TF_OperationName"});
-  take(operation_type, {"TF_OperationOpType"});
-  take(next_operation, {"TF_GraphNextOperation"});
-  take(step_id, {"TF_StepId"});
-  take(kernel_name, {"_ZNK10tensorflow8OpKernel4nameEv", "_ZNK10tensorflow8OpKernel4nameB5cxx11Ev"});
-  take(kernel_type, {"_ZNK10tensorflow8OpKernel11type_stringEv", "_ZNK10tensorflow8OpKernel11type_stringB5cxx11Ev"});
-  take(trace_string, {"_ZNK10tensorflow8OpKernel11TraceStringB5cxx11ERKNS_15OpKernelContextEb",
-                      "_ZN10tensorflow8OpKernel11TraceStringB5cxx11EPNS_15OpKernelContextEb"});
-  take(old_trace_string, {"_ZNK10tensorflow8OpKernel11TraceStringERKNS_15OpKernelContextEb",
-                          "_ZN10tensorflow8OpKernel11TraceStringEPNS_15OpKernelContextEb"});
-  take(annotations, {"_ZN3tsl8profiler15AnnotationStack3GetB5cxx11Ev"});
-  take(enable_annotations, {"_ZN3tsl8profiler15AnnotationStack6EnableEb"});
+  library.take(compute, {"_ZN10tensorflow13BaseGPUDevice7ComputeEPNS_8OpKernelEPNS_15OpKernelContextE"});
+  library.take(compute_async, {"_ZN10tensorflow13BaseGPUDevice12ComputeAsyncEPNS_13AsyncOpKernelEPNS_15OpKernelContextESt8functionIFvvEE"});
+  library.take(destroy_kernel, {"_ZN10tensorflow8OpKernelD2Ev"});
+  library.take(finish_operation, {"TF_FinishOperation"});
+  library.take(import_graph, {"TF_GraphImportGraphDefWithResults"});
+  library.take(import_graph_unserialized, {"TF_GraphImportGraphDefWithResultsNoSerialization"});
+  library.take(operation_name, {"TF_OperationName"});
+  library.take(operation_type, {"TF_OperationOpType"});
+  library.take(next_operation, {"TF_GraphNextOperation"});
+  library.take(step_id, {"TF_StepId"});
+  library.take(kernel_name, {"_ZNK10tensorflow8OpKernel4nameEv", "_ZNK10tensorflow8OpKernel4nameB5cxx11Ev"});
+  library.take(kernel_type, {"_ZNK10tensorflow8OpKernel11type_stringEv", "_ZNK10tensorflow8OpKernel11type_stringB5cxx11Ev"});
+  library.take(trace_string, {"_ZNK10tensorflow8OpKernel11TraceStringB5cxx11ERKNS_15OpKernelContextEb",
+                              "_ZN10tensorflow8OpKernel11TraceStringB5cxx11EPNS_15OpKernelContextEb"});
+  library.take(old_trace_string, {"_ZNK10tensorflow8OpKernel11TraceStringERKNS_15OpKernelContextEb",
+                                  "_ZN10tensorflow8OpKernel11TraceStringEPNS_15OpKernelContextEb"});
+  library.take(annotations, {"_ZN3tsl8profiler15AnnotationStack3GetB5cxx11Ev"});
+  library.take(enable_annotations, {"_ZN3tsl8profiler15AnnotationStack6EnableEb"});
   // clang-format on
 }
 

@@ -18,6 +18,7 @@
 namespace tfguard {
 
 constinit thread_local RunningOp running_op;
+constinit OpObserver op_observer;
 
 namespace {
 
@@ -65,22 +66,26 @@ template <class Call>
 void run_op(void* kernel, void* context, Call call) {
   annotate_first_xla_op(kernel);
   const RunningOp outer = running_op;
-  running_op = {kernel, context, step_id_of(kernel, context), ++ops_run};
+  running_op = op_running_in(kernel, context);
   call();
   running_op = outer;
 }
 
 void compute(void* device, void* kernel, void* context) {
-  run_op(kernel, context, [&] { tensorflow_api.compute(device, kernel, context); });
+  run_op(kernel, context, [&] {
+    (op_observer.compute ? op_observer.compute : tensorflow_api.compute)(device, kernel, context);
+  });
 }
 
 void compute_async(void* device, void* kernel, void* context, void* done) {
+  if (op_observer.before_async) op_observer.before_async(kernel, context);
   run_op(kernel, context, [&] { tensorflow_api.compute_async(device, kernel, context, done); });
 }
 
 void destroy_kernel(void* kernel) {
   if (running_op.kernel == kernel) running_op = {};
   forget_tensorflow_kernel(kernel);
+  if (op_observer.before_destruction) op_observer.before_destruction(kernel);
   tensorflow_api.destroy_kernel(kernel);
 }
 
@@ -100,18 +105,7 @@ void* import_graph(void* graph, void* definition, void* options, void* status) {
   return results;
 }
 
-struct Wrapped {
-  void* real;
-  void* wrapper;
-};
-
-template <class Function>
-Wrapped wrapped(Function* real, Function* wrapper, bool is_usable = true) {
-  return {is_usable ? reinterpret_cast<void*>(real) : nullptr, reinterpret_cast<void*>(wrapper)};
-}
-
-constinit std::atomic<bool> has_hooked_compute = false;
-constinit std::atomic<bool> has_hooked_destructor = false;
+constinit std::atomic<uint32_t> hooked = 0;  // A bit for each function.
 
 }  // namespace
 
@@ -121,30 +115,23 @@ void hook_tensorflow(const std::vector<LoadedObject>& loaded) {
   if (!api.can_name_kernels()) return;
   const bool can_define = api.operation_name && api.operation_type && api.next_operation;
 
-  const std::array functions = {
-      wrapped(api.compute, compute),
-      wrapped(api.compute_async, compute_async),
-      wrapped(api.destroy_kernel, destroy_kernel),
-      wrapped(api.finish_operation, finish_operation, can_define),
-      wrapped(api.import_graph, import_graph<&TensorFlowApi::import_graph>, can_define),
-      wrapped(api.import_graph_unserialized,
-              import_graph<&TensorFlowApi::import_graph_unserialized>, can_define)};
-  const auto replacement = [&](void* address, const char* /*name*/) {
-    for (const auto& [real, wrapper] : functions) {
-      if (real != address) continue;
-      if (wrapper == reinterpret_cast<void*>(&compute)) has_hooked_compute = true;
-      if (wrapper == reinterpret_cast<void*>(&destroy_kernel)) has_hooked_destructor = true;
-      return wrapper;
-    }
-    return address;
-  };
-  for (const LoadedObject& object : loaded) rebind_slots(object, {1, UINTPTR_MAX}, replacement);
+  const std::array<Wrapped, 6> functions = {
+      {{api.compute, compute},
+       {api.destroy_kernel, destroy_kernel},
+       {api.compute_async, compute_async},
+       {api.finish_operation, finish_operation},
+       {api.import_graph, import_graph<&TensorFlowApi::import_graph>},
+       {api.import_graph_unserialized, import_graph<&TensorFlowApi::import_graph_unserialized>}}};
+  for (const LoadedObject& object : loaded)
+    hooked |= wrap_functions(object, std::span(functions).first(can_define ? 6 : 3));
 }
 
-// Without the destructor, a new kernel at an old address would get the old kernel's name.
-bool are_tensorflow_ops_hooked() {
-  return has_hooked_compute.load(std::memory_order_relaxed) &&
-         has_hooked_destructor.load(std::memory_order_relaxed);
+bool are_tensorflow_kernels_followed() { return (hooked.load(std::memory_order_relaxed) & 2) != 0; }
+
+bool are_tensorflow_ops_hooked() { return (hooked.load(std::memory_order_relaxed) & 3) == 3; }
+
+RunningOp op_running_in(void* kernel, void* context) {
+  return {kernel, context, step_id_of(kernel, context), ++ops_run};
 }
 
 }  // namespace tfguard

@@ -94,6 +94,13 @@ def measure_calls():
     row("Its two clock readings", f"{ours['two_clock_readings']:.1f} ns", "")
     row("While a check is in flight", f"{ours['call_during_a_check']:.1f} ns", "")
     row("A checked GEMM", f"{ours['gemm'] - plain['gemm']:.0f} ns more", f"{plain['gemm']:.1f} ns")
+    if released := os.environ.get("RELEASED"):
+        turns = [
+            [call_ns({**guarded, "LD_PRELOAD": one}, "^gemm", 100)["gemm"] for one in (shim, released)]
+            for _ in range(20)
+        ]
+        now, before = (min(times) - plain["gemm"] for times in zip(*turns))
+        row("The same, against `RELEASED`", f"{now / before:.2f} times", f"{before:.0f} ns more")
 
     # Not the least, which would be a run in which the threads happened to miss each other.
     plain, ours = (
@@ -131,6 +138,43 @@ def measure_sites():
     ]:
         without, ours = min(times[name, "0"]), min(times[name, "1"])
         row(title, f"{ours - without:.0f} ns more", f"{without:.0f} ns with `TFGUARD_SITES=0`")
+
+
+def measure_training():
+    """The processes take short turns on one core, so that they share the machine's noise."""
+    ways = [(bare, "plain"), (bare, "plain"), (guarded, "plain")]
+    ways += [({**guarded, "TFGUARD_OPS": "all"}, "plain"), (bare, "own-check")]
+    jobs = [("TensorFlow 2.6", "tf-2.6.2", "tensorflow"), ("PyTorch 2.5", "cuda-12", "pytorch")]
+    for title, stack, framework in jobs:
+        python = stacks / stack / "bin/python"
+        if not python.exists():
+            row(title, "NOT MEASURED: run tests/real/install --heavy first", "")
+            continue
+        command = ["taskset", "-c", "0", python, Path(__file__).with_name("step.py"), framework]
+        workers = [
+            subprocess.Popen(
+                [*command, way],
+                env={**environment, "CUDA_VISIBLE_DEVICES": "-1"},
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                text=True,
+            )
+            for environment, way in ways
+        ]
+
+        def seconds(worker):
+            print(file=worker.stdin, flush=True)
+            return float(worker.stdout.readline())
+
+        rounds = [[seconds(worker) for worker in workers] for _ in range(300)]
+        for worker in workers:
+            worker.communicate()
+        itself, default, scanned, own = (
+            statistics.median(one[which] / one[0] for one in rounds) for which in range(1, 5)
+        )
+        row(f"A training step in {title}", f"{default:.3f} times", f"itself, {itself:.3f}")
+        row("With every op scanned", f"{scanned:.2f} times", f"its own check, {own:.2f}")
 
 
 def measure_processes():
@@ -182,9 +226,9 @@ def measure_reports():
 
 
 try:
-    measure_calls()
-    measure_sites()
-    measure_processes()
-    measure_reports()
+    parts = [measure_calls, measure_sites, measure_training, measure_processes, measure_reports]
+    for part in parts:
+        if part.__name__.endswith(os.environ.get("ONLY", "")):
+            part()
 finally:
     subprocess.run(["rm", "-r", scratch], check=True)

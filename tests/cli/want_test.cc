@@ -101,7 +101,8 @@ TEST_F(Want, ARepositoryMayStateItsFrameworkAnywhere) {
       {"Pipfile", "[packages]\ntensorflow = {version = '==1.14.0'}\nsix = '*'\n"},
       {"Pipfile.lock", R"({"default": {"tensorflow": {"version": "==1.14.0"}}})"},
       {"poetry.lock", "[[package]]\nname = 'tensorflow'\nversion = '1.14.0'\n"},
-      {"Dockerfile", "FROM tensorflow/tensorflow:1.14.0-gpu-py3\n"},
+      {"Dockerfile", "ARG TF=1.14.0\nFROM tensorflow/tensorflow:${TF}-gpu-py3\n"},
+      {"README.md", "| Python | 3.6 |\n| TensorFlow | 1.14 |\nKeras 0.93 accuracy\n"},
       {"docker/Dockerfile", "FROM ubuntu\nRUN pip3 install \\\n  tensorflow-gpu==1.14.0 && true\n"},
       {"README.md", "Tested with [TensorFlow](https://example.org) r1.14 on Ubuntu 16.04.\n"},
       {"setup/linux.yml", "dependencies:\n  - sel(linux): tensorflow[version='>=1.14,<1.15']\n"},
@@ -140,11 +141,11 @@ tqdm = [{version = '^4.1', python = '^3.6'}, {version = '3.0', python = '<3'}]
 }
 
 TEST_F(Want, ADockerfileAndAReadmeGiveTheVersionsThatTheListLeavesOpen) {
-  write("project/requirements.txt", "tensorflow==1.14\ntqdm\nsix==1.12\n");
+  write("project/requirements.txt", "tensorflow>=1.4\ntqdm\nsix==1.12\n");
   write(
       "project/Dockerfile",
-      "RUN pip install six==1.11 \\\n  # For the bar.\n  tqdm==4.19 flask==1.0 tensorflow==2.1\n");
-  write("project/README.md", "Tested with Python 3.7.\n");
+      "RUN pip install six==1.11 \\\n  # For the bar.\n  tqdm==4.19 flask==1.0 tensorflow==1.14\n");
+  write("project/README.md", "Python 2.7 is not supported; use Python 3.7, and TensorFlow 2.1.\n");
   EXPECT_THAT(steps("project"),
               AllOf(Contains(HasSubstr("python=3.7 ")), Contains(HasSubstr("gpu==1.14.0")),
                     Contains(EndsWith(" tqdm==4.19 six==1.12"))));

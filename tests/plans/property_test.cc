@@ -218,11 +218,11 @@ std::vector<FrameworkName> all_frameworks() {
 
 class Plans : public testing::TestWithParam<FrameworkName> {};
 
-// The shim plans on a thread of the job, whose stack can be small.
+// The shim plans on a stack of its own, of 1 MiB. The planner must leave most of that free.
 TEST_P(Plans, LeaveNoErrorOrSayThatNothingFits) {
   pthread_attr_t small;
   pthread_attr_init(&small);
-  ASSERT_EQ(pthread_attr_setstacksize(&small, 40 << 10), 0);
+  ASSERT_EQ(pthread_attr_setstacksize(&small, 64 << 10), 0);
   pthread_t thread{};
   FrameworkName framework = GetParam();
   ASSERT_EQ(pthread_create(&thread, &small, expect_cures_for, &framework), 0);

@@ -42,15 +42,10 @@ TEST_F(HeavySites, PyTorchNamesEachLayerAndTheForwardLineOfABackwardOp) {
   EXPECT_THAT(sites(), ElementsAre("aten::linear:" + line + "@1"));
 }
 
-TEST_F(HeavyTraining, UnderXlaKerasHasItsConvolutionsCheckedAndItsDenseLayersOnRequest) {
+TEST_F(HeavyTraining, UnderXlaKerasIsCheckedWholeAndEachLayerIsNamed) {
   use("tf-2.20.0", {"driver-12.4", "cuda-12.5", "cudnn-9.3.0"});
   env["SIM_GPU"] = "8.0";
   healthy_findings = {"reduced-precision"};  // XLA uses TF32 by default.
-  const Json coverage = train("keras");
-  EXPECT_GE(coverage["checked"], 3 * 8);
-  EXPECT_EQ(coverage["unchecked"].size(), 1);
-  EXPECT_GE(coverage["unchecked"]["stream-capture"], 5);
-  env["TFGUARD_GRAPHS"] = "1";
   expect_all_checked("keras", 3 * 13);
   expect_each_keras_layer_named("convolution");
 }

@@ -25,6 +25,9 @@ import numpy as np
 import tensorflow as tf
 from scipy.sparse.linalg.eigen.arpack import eigsh
 from tensorflow.contrib import slim
+from tensorflow.contrib.framework.python.ops import arg_scope
+from tensorflow.contrib.layers.python.layers import initializers, layers
+from tensorflow.contrib.slim.nets import resnet_v1
 
 def train():
     x = tf.placeholder(tf.float32, [8, 4])

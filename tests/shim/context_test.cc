@@ -134,7 +134,8 @@ JOB(capture_a_graph) {
   sim::required(nodes == 1, "a graph of just the GEMM");
 }
 
-TEST_F(Guard, ACaptureIsLeftAlone) {
+TEST_F(Guard, ACaptureCanBeLeftAlone) {
+  env["TFGUARD_GRAPHS"] = "0";
   log_of("capture_a_graph");
   expect_coverage(0, {{"stream-capture", 1}});
   EXPECT_THAT(finding_ids(), ElementsAre("not-checked"));

@@ -28,7 +28,7 @@ class CapturedStep {
 
   const sim::Client gpu{};
   float* const weights = gpu.upload(std::vector<float>(4, 1));
-  float* const values = gpu.upload(std::vector<float>(12, 1));
+  float* values = gpu.upload(std::vector<float>(20, 1));
 };
 
 // Each letter is one launch, and 'n' is one with a NaN weight. A dot is a wait.
@@ -43,15 +43,14 @@ JOB(replay_a_step) {
   }
 }
 
-TEST_F(Graphs, ByDefaultTheLogSaysWhatWentUncheckedAndHowToCheckIt) {
+TEST_F(Graphs, SwitchedOffTheLogSaysWhatWentUnchecked) {
+  env["TFGUARD_GRAPHS"] = "0";
   EXPECT_THAT(log_of("replay_a_step", {"xnx."}),
               HasSubstr("0 of 2 GEMMs checked (2 captured into a CUDA graph); 3 CUDA graph runs "
-                        "not checked: set TFGUARD_GRAPHS=1"));
-  EXPECT_THAT(finding("not-checked")["fixes"][0]["env"], Json({{"TFGUARD_GRAPHS", "1"}}));
+                        "not checked"));
 }
 
-TEST_F(Graphs, WithTheSettingEveryReplayIsCheckedAndCounted) {
-  env["TFGUARD_GRAPHS"] = "1";
+TEST_F(Graphs, ByDefaultEveryReplayIsCheckedAndCounted) {
   EXPECT_THAT(log_of("replay_a_step", {"xx.x.xx."}),
               HasSubstr("no findings; 10 of 10 GEMMs checked; the"));
   EXPECT_THAT(report()["coverage"]["out_of_scope"], IsEmpty());
@@ -60,7 +59,6 @@ TEST_F(Graphs, WithTheSettingEveryReplayIsCheckedAndCounted) {
 }
 
 TEST_F(Graphs, ABadReplayIsKeptThoughCleanOnesFollowBeforeTheHostLooks) {
-  env["TFGUARD_GRAPHS"] = "1";
   EXPECT_THAT(log_of("replay_a_step", {"xxnxx."}), HasSubstr("this is launch 3 of it"));
   const Json evidence = finding("nonfinite-output")["evidence"];
   EXPECT_EQ(evidence["origin"], "input");
@@ -85,7 +83,6 @@ JOB(mix_a_graph_with_a_plain_call) {
 }
 
 TEST_F(Graphs, BadOutputsInAndOutsideGraphsAreReportedInTheOrderOfTheGpu) {
-  env["TFGUARD_GRAPHS"] = "1";
   for (const char* order : {"gp", "pg"}) {
     log_of("mix_a_graph_with_a_plain_call", {order});
     EXPECT_EQ(finding("nonfinite-output")["evidence"].contains("replay"), order[0] == 'g');
@@ -106,15 +103,89 @@ JOB(count_the_nodes_of_two_captures) {
 
 // A framework that updates a graph fails if the new capture has other nodes.
 TEST_F(Graphs, EveryCaptureHasTheSameNodesWhateverTheBudgetAndTheRoom) {
-  env["TFGUARD_GRAPHS"] = "1";
   env["TFGUARD_BUDGET"] = "0.001%";
   EXPECT_EQ(run(job("count_the_nodes_of_two_captures")).out, "8190 8190 ");
-  expect_coverage(0, {{"too-many-captured", kGraphSlots - 2}});
+  expect_coverage(0, {{"too-many-captured", kGraphSlots - 4}});
+}
+
+JOB(capture_again_and_again) {
+  const CapturedStep step;
+  for (uint32_t i = 0; i < kGraphSlots; ++i) step.capture();
+}
+
+TEST_F(Graphs, CapturingTheSameCallsAgainTakesNoMoreRoom) {
+  log_of("capture_again_and_again");
+  expect_coverage(0, {});
+}
+
+// The job takes the GEMM out of its graph in some way, and frees what that GEMM used.
+JOB(edit_a_graph) {
+  const CapturedStep step;
+  void* const driver = step.gpu.driver;
+  CUgraph graph = step.capture(1);
+  CUgraphNode own = nullptr;
+  const CUDA_KERNEL_NODE_PARAMS kernel{};
+  sim::succeed(FIND(driver, cuGraphAddKernelNode)(&own, graph, nullptr, 0, &kernel));
+  CUgraphExec ready = nullptr;
+  sim::succeed(FIND(driver, cuGraphInstantiate)(&ready, graph, 0));
+  CUgraphNode product = nullptr;
+  size_t count = 1;
+  FIND(driver, cuGraphGetNodes)(graph, &product, &count);
+  CUgraph other = nullptr;
+  if (arguments[0] == "clone") FIND(driver, cuGraphClone)(&other, graph);
+  if (arguments[0] == "own") FIND(driver, cuGraphExecKernelNodeSetParams)(ready, own, &kernel);
+  if (arguments[0] == "captured") {
+    FIND(driver, cuGraphExecKernelNodeSetParams)(ready, product, &kernel);
+    sim::succeed(FIND(driver, cuMemFree)(reinterpret_cast<CUdeviceptr>(step.values)));
+  }
+  sim::succeed(FIND(driver, cuGraphLaunch)(ready, step.gpu.stream));
+  step.gpu.wait();
+}
+
+TEST_F(Graphs, ACheckWhoseAddressesMayBeStaleIsSwitchedOff) {
+  for (const char* edit : {"captured", "clone"}) {
+    EXPECT_THAT(log_of("edit_a_graph", {edit}), HasSubstr("that the job then edited"));
+    expect_coverage(0, {{"graph-edited", 1}});
+  }
+  log_of("edit_a_graph", {"own"});
+  expect_coverage(1, {});
+}
+
+JOB(time_two_algorithms) {
+  const CapturedStep step;
+  float milliseconds = 0;
+  step.multiply(0);
+  step.multiply(0);
+  step.gpu.wait();
+  using Elapsed = CUresult(float*, CUevent, CUevent);
+  reinterpret_cast<Elapsed*>(dlsym(step.gpu.driver, "cuEventElapsedTime"))(&milliseconds, nullptr,
+                                                                           nullptr);
+  step.multiply(0);
+  step.gpu.wait();
+}
+
+TEST_F(Graphs, CoverageLeavesOutAutotuning) {
+  EXPECT_THAT(log_of("time_two_algorithms"), HasSubstr("1 of 1 GEMMs checked"));
+  EXPECT_EQ(report()["coverage"]["autotuning"], 2);
+}
+
+JOB(load_a_fused_product) {
+  const sim::Client gpu;
+  CUmodule module = nullptr;
+  CUfunction kernel = nullptr;
+  sim::succeed(FIND(gpu.driver, cuModuleLoadData)(&module, ""));
+  sim::succeed(FIND(gpu.driver, cuModuleGetFunction)(&kernel, module, "gemm_fusion_dot_1"));
+}
+
+TEST_F(Graphs, AFrameworksOwnGemmKernelsAreNamedAsUnseen) {
+  EXPECT_THAT(log_of("load_a_fused_product"),
+              HasSubstr("own GEMM kernels, such as gemm_fusion_dot_1"));
 }
 
 JOB(replay_without_room) {
-  const CapturedStep step;
+  CapturedStep step;
   step.capture(std::stoi(arguments[0]));
+  step.values += 8;
   CUgraphExec graph = nullptr;
   sim::succeed(FIND(step.gpu.driver, cuGraphInstantiate)(
       &graph, step.capture(arguments[0] == "0" ? 0 : 1), 0));
@@ -122,8 +193,7 @@ JOB(replay_without_room) {
   step.gpu.wait();
 }
 
-TEST_F(Graphs, TheSettingDoesNotHideRunsThatHaveNoCheck) {
-  env["TFGUARD_GRAPHS"] = "1";
+TEST_F(Graphs, RunsThatHaveNoCheckAreNotHidden) {
   EXPECT_THAT(log_of("replay_without_room", {"0"}), HasSubstr("1 CUDA graph run not checked;"));
   EXPECT_THAT(log_of("replay_without_room", {std::to_string(kGraphSlots)}),
               HasSubstr("1 CUDA graph run not checked in full"));

@@ -132,7 +132,7 @@ JOB(multiply_beside_a_capture) {
 TEST_F(Origins, SyncLeavesACaptureAlone) {
   env["TFGUARD_SYNC"] = "1";
   log_of("multiply_beside_a_capture");
-  expect_coverage(1, {{"stream-capture", 1}});
+  expect_coverage(1, {});
 }
 
 }  // namespace

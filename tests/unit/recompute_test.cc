@@ -38,7 +38,8 @@ struct Habits {
   double rounded(long double x, Precision precision) const {
     const Format& format = kFormats[static_cast<int>(precision)];
     if (x == 0 || !std::isfinite(x)) return static_cast<double>(x);
-    if (flushes && std::abs(x) < format.smallest) return 0;
+    // No GPU flushes the subnormal numbers of fp16.
+    if (flushes && precision != Precision::kF16 && std::abs(x) < format.smallest) return 0;
     const long double unit =
         std::scalbn(1.0L, std::max(std::ilogb(x), std::ilogb(format.smallest)) + 1 - format.digits);
     const long double y = (truncates ? std::trunc(x / unit) : std::nearbyint(x / unit)) * unit;
@@ -344,6 +345,8 @@ TEST(Recompute, ReadsNoInputThatMayBeInvalidOrOverwritten) {
 TEST(Recompute, ADeepProductIsSampledAtFewerCalls) {
   Bench bench(1 << 20);
   Product p(bench, kF32, kF32, kSingle, {1, 1, 3 * 4096, 1}, 1);
+  p.fill_inputs(0, 1);
+  p.compute();
   std::string turns;
   for (uint64_t turn = 0; turn < 9; ++turn) turns += std::to_string(p.check(turn).compared_samples);
   // One in each three, beginning with the first.
@@ -394,12 +397,15 @@ TEST(Measure, DetectionRates) {
                                                 {"fp16, full sums", kHalfWithFullSums},
                                                 {"bf16, full sums", kBf16WithFullSums}};
   Bench bench(8 << 20);
-  for (const int64_t k : {84, 768}) {
+  // One operand is as small as weights are, and then as small as gradients.
+  for (const auto& [k, scale] : {std::pair(84L, 0.01), {768L, 0.01}, {768L, 0.0005}}) {
     for (const auto& [name, mode] : modes) {
+      if (scale < 0.01 && mode.inputs != ElementType::kF16) continue;
       Product p(bench, mode.inputs, mode.output, mode.arithmetic, {16, 21, k, 6}, 7);
       p.fill_inputs();
+      p.fill(p.gemm.b, k, p.gemm.n, [&, size = scale](auto...) { return size * p.uniform(-1, 1); });
       p.compute();
-      std::printf("| %s | %ld |", name, k);
+      std::printf("| %s | %ld | %g |", name, k, scale);
       for (const double error : {0.001, 0.01, 0.05, 1.0}) {
         const int caught = calls_caught(p, error, 1, kCalls);
         std::printf(" %d / %d / %d |", caught, calls_caught(p, error, 0.1, kCalls),

@@ -136,9 +136,9 @@ TEST_F(Rules, AdviceFitsTheFrameworkAndItsVersion) {
   add_gemm(nan_with(Verdict::kOverflow));
   using enum FrameworkName;
   const std::tuple<FrameworkName, const char*, const char*, const char*> cases[] = {
-      {kTensorFlow, "2.6.2", "x = tf.debugging.check_numerics(", "c = tf.matmul(tf.cast("},
-      {kTensorFlow, "1.8.0", "x = tf.check_numerics(", "c = tf.matmul(tf.cast("},
-      {kPyTorch, "2.5.1", "assert torch.isfinite(", "c = torch.matmul(a.to("},
+      {kTensorFlow, "2.6.2", "export TFGUARD_OPS=all", "c = tf.matmul(tf.cast("},
+      {kTensorFlow, "1.7.0", "x = tf.check_numerics(", "c = tf.matmul(tf.cast("},
+      {kPyTorch, "1.7.1", "assert torch.isfinite(", "c = torch.matmul(a.to("},
       {kJax, "0.4.35", "jax.debug.print(", "c = a.astype("}};
   for (const auto& [name, version, check, product] : cases) {
     use_framework(name, version);

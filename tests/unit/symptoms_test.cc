@@ -114,9 +114,9 @@ TEST_F(Suspects, ThePoolOfOneFrameworkCanStarveAnother) {
 
 TEST_F(Suspects, TheNextStepIsWrittenForTheFrameworkOfTheBadOp) {
   facts.add(OtherFramework{FrameworkName::kPyTorch});
-  add_gemm(nan_with(Verdict::kBadA));
+  add_gemm(nan_with(Verdict::kOverflow));
   facts.bad_calls.front().site.op = "aten::matmul";
-  EXPECT_THAT(steps(), ElementsAre("assert torch.isfinite(x).all()"));
+  EXPECT_THAT(steps(), ElementsAre(StartsWith("c = torch.matmul(")));
 }
 
 TEST_F(Suspects, ATypoIsNotTakenForOldCode) {

@@ -40,8 +40,8 @@ bool is_helper(const Facts& facts) {
 // can show that a note or a warning was not harmless.
 bool explains(const Facts& facts, const Problem& cause) {
   const bool is_error = cause.severity == Severity::kError;
-  const bool is_bad_value = cause.id == Id::kNonfiniteOutput || cause.id == Id::kWrongResult ||
-                            cause.id == Id::kKnownDefect;
+  const bool is_bad_value = cause.id == Id::kNonfiniteOutput || cause.id == Id::kNonfiniteLoss ||
+                            cause.id == Id::kWrongResult || cause.id == Id::kKnownDefect;
   const bool is_failure =
       is_error || (cause.id == Id::kCallFailed && cause.severity == Severity::kWarning);
   if (cause.as<CpuBuild>()) return is_error;

@@ -1,6 +1,7 @@
 // What can go wrong while a job runs. Only another run can show whether a cure for these works.
 #pragma once
 
+#include <memory>
 #include <variant>
 
 #include "forensics/facts/process_end.h"
@@ -67,6 +68,17 @@ struct NonFiniteOutput {
   bool has_outlasted_excuse = false;
   bool follows_peer_copy = false;  // Its bad input may have come from another GPU.
 };
+// The planner has many problems on its stack, so these two keep their large parts elsewhere.
+struct NonFiniteLoss {
+  std::shared_ptr<const BadScalar> scalar;
+  bool has_diverged = false;
+};
+// An op of the framework has made the value that reached the loss or the weights.
+struct BadOp {
+  std::shared_ptr<const Lineage> lineage;
+  Hazard hazard;
+  std::optional<NonFiniteLoss> loss;  // Empty if the value has reached only the weights.
+};
 struct RoundedToTf32 {};
 
 struct Stall {
@@ -89,9 +101,9 @@ struct ChecksStopped {
 struct ChecksInconclusive {};
 struct NothingChecked {};
 
-using RunProblem =
-    std::variant<Suspect, HardwareFault, KernelFault, LackOfMemory, CallFailure, RefusedTrial,
-                 DefectiveCall, DefectiveConvolution, WrongResult, NonFiniteOutput, RoundedToTf32,
-                 Stall, JobFailure, ChecksStopped, ChecksInconclusive, NothingChecked>;
+using RunProblem = std::variant<Suspect, HardwareFault, KernelFault, LackOfMemory, CallFailure,
+                                RefusedTrial, DefectiveCall, DefectiveConvolution, WrongResult,
+                                NonFiniteOutput, NonFiniteLoss, BadOp, RoundedToTf32, Stall,
+                                JobFailure, ChecksStopped, ChecksInconclusive, NothingChecked>;
 
 }  // namespace tfguard

@@ -36,7 +36,8 @@ CUresult cuGraphAddKernelNode(CUgraphNode* node, CUgraph graph, const CUgraphNod
   return cuGraphAddChildGraphNode(node, graph, after, count, &nothing);
 }
 
-CUresult cuGraphExecKernelNodeSetParams(CUgraphExec /*graph*/, CUgraphNode /*node*/,
+CUresult cuGraphExecKernelNodeSetParams(CUgraphExec graph, CUgraphNode node,
                                         const CUDA_KERNEL_NODE_PARAMS* /*kernel*/) {
-  return CUDA_SUCCESS;
+  CUgraph_st nothing;
+  return cuGraphExecChildGraphNodeSetParams(graph, node, &nothing);
 }

@@ -22,6 +22,12 @@ std::vector<sim::Work> work_of(CUgraph graph) {
   return all;
 }
 
+// A handle is unique among all graphs, and has the node's place in its low bits.
+constexpr int kPlaceBits = 16;
+CUgraphNode node_of(CUgraph graph, size_t place) {
+  return reinterpret_cast<CUgraphNode>(reinterpret_cast<uintptr_t>(graph) << kPlaceBits | place);
+}
+
 CUgraph_st graph_of(const CUDA_MEMCPY3D& copy) {
   CUgraph_st graph;
   graph.nodes.push_back({[copy](sim::DeviceMemory& memory) {
@@ -67,6 +73,11 @@ CUresult cuGraphCreate(CUgraph* graph, unsigned /*flags*/) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuGraphClone(CUgraph* clone, CUgraph graph) {
+  *clone = new CUgraph_st(*graph);
+  return CUDA_SUCCESS;
+}
+
 CUresult cuGraphDestroy(CUgraph graph) {
   delete graph;
   return CUDA_SUCCESS;
@@ -75,7 +86,7 @@ CUresult cuGraphDestroy(CUgraph graph) {
 CUresult cuGraphAddChildGraphNode(CUgraphNode* node, CUgraph graph, const CUgraphNode* /*after*/,
                                   size_t /*count*/, CUgraph child) {
   graph->nodes.push_back(work_of(child));
-  *node = reinterpret_cast<CUgraphNode>(graph->nodes.size());
+  *node = node_of(graph, graph->nodes.size() - 1);
   return CUDA_SUCCESS;
 }
 
@@ -92,7 +103,9 @@ CUresult cuGraphExecMemcpyNodeSetParams(CUgraphExec graph, CUgraphNode node,
   return cuGraphExecChildGraphNodeSetParams(graph, node, &child);
 }
 
-CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* /*nodes*/, size_t* count) {
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, size_t* count) {
+  for (size_t i = 0; nodes && i < std::min(*count, graph->nodes.size()); ++i)
+    nodes[i] = node_of(graph, i);
   *count = graph->nodes.size();
   return CUDA_SUCCESS;
 }
@@ -108,7 +121,7 @@ CUresult cuGraphInstantiate(CUgraphExec* ready, CUgraph graph, unsigned long lon
 }
 
 CUresult cuGraphExecChildGraphNodeSetParams(CUgraphExec graph, CUgraphNode node, CUgraph child) {
-  graph->nodes.at(reinterpret_cast<size_t>(node) - 1) = work_of(child);
+  graph->nodes.at(reinterpret_cast<size_t>(node) % (1 << kPlaceBits)) = work_of(child);
   return CUDA_SUCCESS;
 }
 

@@ -30,9 +30,9 @@ CUresult cuMemGetAddressRange(CUdeviceptr* start, size_t* bytes, CUdeviceptr add
   return *bytes != 0 ? CUDA_SUCCESS : CUDA_ERROR_NOT_FOUND;
 }
 
-// Every address is taken for the device's.
 CUresult cuPointerGetAttribute(void* value, CUpointer_attribute attribute, CUdeviceptr address) {
   SIM_DRIVER_CALL();
+  if (address < sim::DeviceMemory::kFirstAddress) return CUDA_ERROR_INVALID_VALUE;
   if (attribute == CU_POINTER_ATTRIBUTE_CONTEXT) {
     *static_cast<CUcontext*>(value) = &gpu.primary;
   } else if (attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER) {

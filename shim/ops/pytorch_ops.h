@@ -1,0 +1,20 @@
+// What tfguard does around PyTorch's ops and backward passes, and when the job reads a tensor.
+#pragma once
+
+#include "shim/interpose/dynamic_view.h"
+
+namespace tfguard {
+
+// Takes the functions that the library defines, unless they are known already.
+void bind_pytorch_ops(const link_map& library);
+
+// Called once PyTorch is set up, and after each step. It starts the scan when that is due.
+void scan_pytorch_if_due() noexcept;
+void before_backward_pass() noexcept;
+
+// These take the address of an at::Tensor.
+void note_item(const void* tensor, double value) noexcept;
+void note_conversion(const void* tensor) noexcept;
+void note_weight_gradient(const void* tensor) noexcept;
+
+}  // namespace tfguard
