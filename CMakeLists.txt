@@ -23,6 +23,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-ffunction-sections -fdata-sections -Wall -Wextra -Wshadow -Werror=switch)
 # GCC would clear and copy a call's description with `rep`, which is a quarter of a check's cost.
 add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-mstringop-strategy=libcall>)
+# For the code of a checked call. A wide load just after two narrow stores stalls the processor.
+set(hot_path $<$<CONFIG:Release>:-O3> -fno-plt -fno-tree-slp-vectorize)
 option(TFGUARD_WERROR "Treat warnings as errors" OFF)
 if(TFGUARD_WERROR)
   add_compile_options(-Werror)

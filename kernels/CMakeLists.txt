@@ -18,6 +18,7 @@ add_custom_command(
 add_custom_target(ptx DEPENDS ${literal})
 
 add_part(kernels .)
+target_compile_options(kernels PRIVATE ${hot_path})
 add_dependencies(kernels ptx)
 
 target_include_directories(kernels PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -74,7 +74,8 @@ ErrorBound error_bound(const Gemm& gemm) {
   ErrorBound bound;
   // A library may round the product to the output's type, add the bias, and round again.
   bound.rounding = (2 + output.unit) * output.unit;
-  bound.relative = first_order < 0.5 ? first_order / (1 - first_order) * (1 + bound.rounding) : 1;
+  // This is at least r / (1 - r) while that is below 1/4, and needs no division.
+  bound.relative = first_order * (1 + 1.25 * first_order) * (1 + bound.rounding);
   const bool has_exact_inputs = !lowers_inputs && gemm.arithmetic.inputs == Precision::kF16;
   bound.input_floor = has_exact_inputs ? 0 : 2 * input.smallest;
   bound.sum_floor = 2 * roundings * sum.smallest + (2 * slices + 2) * output.smallest;

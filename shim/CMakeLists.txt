@@ -8,6 +8,8 @@ add_part(loads loads USES session)
 add_part(sites sites USES session)
 add_part(guard guard USES sites)
 add_part(hooks hooks USES guard loads)
+target_compile_options(guard PRIVATE ${hot_path})
+target_compile_options(hooks PRIVATE ${hot_path})
 add_part(ops ops USES hooks)
 add_part(watcher . OBJECT USES ops)
 

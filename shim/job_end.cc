@@ -134,8 +134,8 @@ void write_closing_words(const TraceWriter& trace, int status, const Session::Ou
   say(has_error ? LogLevel::kError : LogLevel::kInfo,
       "{}{}; {} of {} outputs checked; for a report, run: tfguard report",
       has_error ? "the first error is " : "no errors",
-      has_error ? name_of(outlook.error.value_or(Id::kJobFailed)) : "", header.checked,
-      header.seen);
+      has_error ? name_of(outlook.error.value_or(Id::kJobFailed)) : "",
+      all_checks_in(header).checked, all_checks_in(header).seen);
   say_verdict();
 }
 

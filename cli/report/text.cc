@@ -65,12 +65,8 @@ Lines totals(const Facts& facts) {
 
 // The verdict has the steps. This keeps a reader from taking a trial for a cure.
 Lines trial_lines(const PrintedPlan& plan) {
-  if (plan.steps.size() != 1 || plan.steps.front().kind != FixKind::kExperiment) return {};
-  std::string settings;
-  for (const auto& [name, value] : plan.steps.front().env)
-    settings += fmt::format(" {}={}", name, value.value_or(""));
-  return settings.empty() ? Lines()
-                          : Lines{"no cure is known until the job has run with" + settings};
+  if (plan.steps.size() != 1 || !plan.steps.front().env.contains("TFGUARD_OPS")) return {};
+  return {"one more run, with TFGUARD_OPS as above. Its verdict names the op and the cure"};
 }
 
 void add_evidence(const ProcessReport& process, Lines& lines) {

@@ -54,6 +54,16 @@ struct alignas(64) RingHead {
   uint64_t last_unready_ns;
 };
 
+// A thread with a lane of its own counts its checks here, with no atomic addition. The header's
+// members of the same names have the rest.
+struct alignas(64) CheckCounts {
+  uint64_t seen;
+  uint64_t checked;
+  uint64_t recomputed;
+  uint64_t gpu_ns;
+};
+constexpr uint32_t kOwnLanes = 8;
+
 enum class EndedBy : uint32_t { kNothingYet, kExit, kSignal };
 
 struct alignas(4096) TraceHeader {
@@ -97,7 +107,20 @@ struct alignas(4096) TraceHeader {
   std::array<char, 120> latest_load;
   uint64_t scanned_ops;
   uint64_t autotuning;
+  std::array<CheckCounts, kOwnLanes> lane_counts;
 };
+
+inline CheckCounts all_checks_in(const TraceHeader& header) {
+  const auto now = [](const uint64_t& counter) {
+    return __atomic_load_n(&counter, __ATOMIC_RELAXED);
+  };
+  CheckCounts all{now(header.seen), now(header.checked), now(header.recomputed),
+                  now(header.gpu_ns)};
+  for (const CheckCounts& lane : header.lane_counts)
+    all = {all.seen + now(lane.seen), all.checked + now(lane.checked),
+           all.recomputed + now(lane.recomputed), all.gpu_ns + now(lane.gpu_ns)};
+  return all;
+}
 
 struct FunctionRecord {
   std::array<char, 76> name;

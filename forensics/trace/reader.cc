@@ -20,14 +20,15 @@ namespace {
 
 Coverage read_coverage(const TraceHeader& header) {
   Coverage coverage;
-  coverage.checked = header.checked;
-  coverage.recomputed = std::min(header.recomputed, header.checked);
+  const CheckCounts all = all_checks_in(header);
+  coverage.checked = all.checked;
+  coverage.recomputed = std::min(all.recomputed, all.checked);
   coverage.inconclusive = header.inconclusive;
   coverage.captured_checks = header.captured_checks;
   coverage.scanned_ops = header.scanned_ops;
-  coverage.gpu_ns = header.gpu_ns;
+  coverage.gpu_ns = all.gpu_ns;
   coverage.elapsed_ns = header.elapsed_ns;
-  uint64_t settled = header.checked;
+  uint64_t settled = all.checked;
   for (size_t why = 0; why < names(Skip{}).size(); ++why) {
     if (const uint64_t count = header.skipped[why]) {
       coverage.unchecked[static_cast<Skip>(why)] = count;
@@ -35,7 +36,7 @@ Coverage read_coverage(const TraceHeader& header) {
     }
   }
   // A running job can change the counters while they are read, so they may disagree.
-  coverage.seen = std::max(header.seen, settled);
+  coverage.seen = std::max(all.seen, settled);
   if (coverage.seen > settled) coverage.unchecked[Skip::kPending] = coverage.seen - settled;
   coverage.autotuning = std::min(header.autotuning, coverage.checked);
   coverage.seen -= coverage.autotuning;

@@ -42,10 +42,10 @@ class Recorder {
       owners_[number] = thread;
       return lane_at(thread, number, number);
     }
-    for (uint32_t own = 0; own < kOwnLanes; ++own) {
-      int32_t owner = owners_[own];
-      if (owner != 0 && has_ended(owner) && owners_[own].compare_exchange_strong(owner, thread))
-        return lane_at(thread, own, own);
+    for (uint32_t i = 0; i < kOwnLanes; ++i) {
+      int32_t owner = owners_[i];
+      if (owner != 0 && has_ended(owner) && owners_[i].compare_exchange_strong(owner, thread))
+        return lane_at(thread, i, i);
     }
     const auto among = [&](uint32_t all) {
       return kOwnLanes + (number - kOwnLanes) % (all - kOwnLanes);
@@ -115,20 +115,18 @@ class Recorder {
   }
 
   // Every output is first seen, and later either checked or skipped.
-  void count_seen(uint64_t outputs = 1) { add(image_.header.seen, outputs); }
+  void count_seen(uint64_t outputs = 1) { add_to(&CheckCounts::seen, image_.header.seen, outputs); }
   // An output whose check went into a CUDA graph is seen at each run of the graph instead.
   void count_as_captured() {
-    add(image_.header.seen, ~uint64_t{0});
+    count_seen(~uint64_t{0});
     increment(image_.header.captured_checks);
   }
   void count_checked(uint64_t outputs, bool were_recomputed, uint64_t gpu_ns_each) {
-    add(image_.header.checked, outputs);
-    if (were_recomputed) add(image_.header.recomputed, outputs);
-    add(image_.header.gpu_ns, outputs * gpu_ns_each);
+    add_to(&CheckCounts::checked, image_.header.checked, outputs);
+    if (were_recomputed) add_to(&CheckCounts::recomputed, image_.header.recomputed, outputs);
+    add_to(&CheckCounts::gpu_ns, image_.header.gpu_ns, outputs * gpu_ns_each);
   }
-  uint64_t checked() const {
-    return std::atomic_ref(image_.header.checked).load(std::memory_order_relaxed);
-  }
+  uint64_t checked() const { return all_checks_in(image_.header).checked; }
   void count_scanned_op() { increment(image_.header.scanned_ops); }
   void count_autotuning(uint64_t checks) { add(image_.header.autotuning, checks); }
   void note_elapsed(uint64_t time_ns) { store(image_.header.elapsed_ns, time_ns); }
@@ -147,12 +145,17 @@ class Recorder {
   }
 
  private:
-  static constexpr uint32_t kOwnLanes = 8;
+  struct OwnCounts {
+    const Recorder* recorder;  // A forked child has another.
+    CheckCounts* counts;
+  };
+  [[gnu::tls_model("initial-exec")]] static constinit inline thread_local OwnCounts own{};
   [[gnu::tls_model("initial-exec")]] static constinit inline thread_local FastClock own_clock;
 
   uint64_t since_origin(uint64_t ns) const { return std::max(ns, origin_.ns + 1) - origin_.ns; }
 
   Lane lane_at(int32_t thread, uint32_t ring, uint32_t shard) {
+    if (ring < kOwnLanes) own = {this, &image_.header.lane_counts[ring]};
     return {thread,
             ring >= kOwnLanes,
             image_.call_counts[shard].data(),
@@ -195,6 +198,10 @@ class Recorder {
     store(place.number, number);
   }
 
+  void add_to(uint64_t CheckCounts::*member, uint64_t& shared, uint64_t amount) const {
+    own.recorder == this ? store(own.counts->*member, own.counts->*member + amount)
+                         : void(add(shared, amount));
+  }
   template <class T>
   static T add(T& counter, T amount) {
     return std::atomic_ref(counter).fetch_add(amount, std::memory_order_relaxed);

@@ -114,7 +114,8 @@ Skip launch_check(const CurrentContext& current, OutputCall& call, uint64_t turn
   CheckParameters plan = call.operation.plan_check(turn);
   // One block scans a convolution's inputs, which is too slow to repeat at every step of a trail.
   call.scans_inputs = call.operation.convolution() && !starts_open_trail(call.site.site);
-  if (!call.scans_inputs) plan.inputs[0] = plan.inputs[1] = {};
+  if (call.operation.convolution() && !call.scans_inputs)
+    std::ranges::fill(plan.inputs, PackedInput());
   call.unchecked_before = unchecked_so_far();
   const Checker::Launch launch = checker.launch(*current.driver, call, plan, stream);
   if (launch.check) {
@@ -168,7 +169,6 @@ bool scan_in_current_context(const Tensor& tensor, CUstream stream, uint64_t tic
     return false;
   Checker& checker = checker_for(current);
   if (!checker.is_ready()) return false;
-  checker.ring().collect_oldest();
   OutputCall call;
   call.ordinal = ticket;
   call.on_scan = on_scan;
@@ -279,6 +279,11 @@ void collect_graph_checks() {
 }
 
 void collect_checks_at_exit() { collect_in_each_context(&ResultRing::collect_at_exit); }
+
+void collect_bad_checks() {
+  if (!is_after_fork())
+    checkers.for_each([](Checker& checker) { checker.ring().collect_oldest_if_bad(); });
+}
 
 void collect_oldest_checks() {
   if (has_checks_in_flight() && !is_after_fork())

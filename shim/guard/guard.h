@@ -59,6 +59,8 @@ inline bool has_checks_in_flight() { return ResultRing::any_in_flight(); }
 void collect_graph_checks();
 void collect_finished_checks();
 void collect_oldest_checks();
+// A clean result can wait for the next call.
+void collect_bad_checks();
 void collect_checks_at_exit();
 
 }  // namespace tfguard

@@ -1,5 +1,7 @@
 #include "shim/guard/loaded_driver.h"
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 
 #include "shim/session/bounded_wait.h"
@@ -12,14 +14,31 @@ namespace {
 constexpr int kMaxLeaseWaitMs = 2000;
 
 constinit std::atomic<const DriverApi*> current_driver = nullptr;
-constinit std::atomic<uint32_t> leases = 0;
 constinit std::atomic<int> reported_version = 0;
+
+// The first threads have a count each, so they share no cache line, and end a lease by a plain
+// store. All later threads share the last.
+struct alignas(64) Leases {
+  std::atomic<uint32_t> count = 0;
+};
+constinit std::array<Leases, 64> leases;
+constinit std::atomic<size_t> leasing_threads = 0;
+constinit thread_local Leases* own_leases = nullptr;
 
 }  // namespace
 
-DriverLease::DriverLease() : driver_((++leases, current_driver.load())) {}
+DriverLease::DriverLease() {
+  if (!own_leases) own_leases = &leases[std::min(leasing_threads++, leases.size() - 1)];
+  ++own_leases->count;
+  driver_ = current_driver;
+}
 
-DriverLease::~DriverLease() { --leases; }
+DriverLease::~DriverLease() {
+  std::atomic<uint32_t>& count = own_leases->count;
+  own_leases == &leases.back()
+      ? void(--count)
+      : count.store(count.load(std::memory_order_relaxed) - 1, std::memory_order_release);
+}
 
 void offer_driver(const DriverApi& driver) {
   const DriverApi* none = nullptr;
@@ -31,7 +50,9 @@ bool choose_driver(const DriverApi& driver) { return current_driver.exchange(&dr
 bool retire_driver(const DriverApi& driver) {
   const DriverApi* expected = &driver;
   const bool was_in_use = current_driver.compare_exchange_strong(expected, nullptr);
-  wait_at_most(kMaxLeaseWaitMs, [] { return leases == 0; });
+  wait_at_most(kMaxLeaseWaitMs, [] {
+    return std::ranges::all_of(leases, [](const Leases& one) { return one.count == 0; });
+  });
   return was_in_use;
 }
 

@@ -31,6 +31,9 @@ const ResultRing::Check* ResultRing::claim(const OutputCall& call) {
   results_[ticket->slot].bad_run = 0;
   in_flight_.splice(in_flight_.end(), idle_, ticket);
   if (in_flight_.size() == 1) ++busy_rings;
+  // This saves taking the lock again after the launch.
+  while (in_flight_.begin() != ticket && collect(in_flight_.begin())) {
+  }
   note_oldest();
   return &*ticket;
 }
@@ -87,6 +90,13 @@ void ResultRing::collect_oldest() {
   const std::unique_lock lock(mutex_, std::try_to_lock);
   while (lock && !in_flight_.empty() && collect(in_flight_.begin())) {
   }
+}
+
+void ResultRing::collect_oldest_if_bad() {
+  const uint32_t oldest = oldest_.load(std::memory_order_relaxed);
+  if (oldest != 0 &&
+      std::atomic_ref(results_[oldest - 1].bad_run).load(std::memory_order_relaxed) != 0)
+    collect_oldest();
 }
 
 void ResultRing::abandon_all() {

@@ -25,7 +25,8 @@ class ResultRing {
   // `results` has kCheckSlots slots.
   ResultRing(ResultSlot* results, OnResult on_result);
 
-  // Reserves a slot for a check of `call`. Returns null if every slot is waiting for the GPU.
+  // Reserves a slot for a check of `call`, and reports the oldest finished results. Returns null if
+  // every slot is waiting for the GPU.
   const Check* claim(const OutputCall& call);
   // Allows the check's result to be read. `sequence` is the number that claim gave the check.
   static void seal(const Check* check, uint64_t sequence, bool shares_stream) {
@@ -43,6 +44,7 @@ class ResultRing {
   // Reports results in order up to the first unfinished check, unless another thread holds the
   // lock. Every hooked call runs this, so it writes no memory until a result is ready.
   void collect_oldest();
+  void collect_oldest_if_bad();
   // Frees all slots. Call this when the checks in flight can never finish. Unfinished checks are
   // still counted as pending.
   void abandon_all();

@@ -10,12 +10,16 @@
 
 namespace tfguard {
 
-// Threads may race on a Shape. At worst, a run of bad outputs is miscounted.
+// Threads may race on a Shape. At worst, its calls are miscounted.
 class Shape {
  public:
   uint64_t key() const { return key_.load(std::memory_order_relaxed); }
   // Returns the call's number among the calls of this shape, from 1.
-  uint64_t count_call() { return calls_.fetch_add(1, std::memory_order_relaxed) + 1; }
+  uint64_t count_call() {
+    const uint64_t number = calls_.load(std::memory_order_relaxed) + 1;
+    calls_.store(number, std::memory_order_relaxed);
+    return number;
+  }
   // Returns whether the previous call of this shape came from the same site, with another
   // algorithm.
   bool changes_algorithm(uint32_t site, uint64_t algorithm);

@@ -17,8 +17,23 @@ constexpr uint32_t kStreamSlots = 256;
 constexpr uint64_t kOneBegun = uint64_t{1} << 20;
 
 // Each counter has its own cache line, so that threads on different streams do not slow each other.
+// The stream's first thread has a part of its own, which needs no atomic addition. The driver's
+// locks make its store visible before its work is queued.
 struct alignas(64) UseCounter {
-  std::atomic<uint64_t> value = 0;
+  void add(const StreamUse* user, uint64_t amount) {
+    constexpr auto kRelaxed = std::memory_order_relaxed;
+    const StreamUse* first = first_user.load(kRelaxed);
+    if (first == user || (!first && first_user.compare_exchange_strong(first, user))) {
+      by_first.store(by_first.load(kRelaxed) + amount, std::memory_order_release);
+    } else {
+      by_others += amount;
+    }
+  }
+  uint64_t value() const { return by_first + by_others; }
+
+  std::atomic<const StreamUse*> first_user = nullptr;
+  std::atomic<uint64_t> by_first = 0;
+  std::atomic<uint64_t> by_others = 0;
 };
 
 constinit std::array<std::atomic<CUstream>, kStreamSlots> slot_owners{};
@@ -51,12 +66,12 @@ void StreamUse::begin(CUstream stream) {
   if (!ends_at_thread_exit_) [[unlikely]]
     end_at_thread_exit();
   slot_ = slot_of(stream);
-  use_counters[slot_].value += kOneBegun + 1;
+  use_counters[slot_].add(this, kOneBegun + 1);
   sum_at_start_ = sum_of_counters();
 }
 
 void StreamUse::end() {
-  if (is_active()) --use_counters[slot_].value;
+  if (is_active()) use_counters[slot_].add(this, ~uint64_t{0});
   slot_ = kInactive;
 }
 
@@ -66,10 +81,10 @@ bool StreamUse::was_shared() const {
 }
 
 uint64_t StreamUse::sum_of_counters() const {
-  uint64_t sum = use_counters[kEveryStream].value;
-  if (slot_ != kEveryStream) return sum + use_counters[slot_].value;
+  uint64_t sum = use_counters[kEveryStream].value();
+  if (slot_ != kEveryStream) return sum + use_counters[slot_].value();
   for (uint32_t slot = 1; slot < kStreamSlots && slot_owners[slot]; ++slot)
-    sum += use_counters[slot].value;
+    sum += use_counters[slot].value();
   return sum;
 }
 

@@ -119,7 +119,7 @@ void after_output(Hook& hook, const CallFrame& frame, const CallOrigin& origin,
   without_harm([&] {
     for (uint16_t index = 0, outputs = 1; index < outputs; ++index)
       outputs = examine_output(hook, frame, origin, index, stream, use);
-    collect_oldest_checks();
+    collect_bad_checks();
   });
   end_the_job_if_asked();
 }

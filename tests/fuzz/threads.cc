@@ -76,7 +76,7 @@ int main() {
   ring.collect_all();
   uint64_t calls = 0;
   for (const auto& shard : image.call_counts) calls += shard[1];
-  std::printf("%lu calls counted and %lu checked, of %lu\n", calls, image.header.checked,
-              kThreads * kCalls);
-  return calls == kThreads * kCalls && image.header.checked == calls ? 0 : 1;
+  std::printf("%lu calls counted and %lu checked, of %lu\n", calls,
+              all_checks_in(image.header).checked, kThreads * kCalls);
+  return calls == kThreads * kCalls && all_checks_in(image.header).checked == calls ? 0 : 1;
 }

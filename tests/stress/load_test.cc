@@ -213,7 +213,8 @@ TEST_F(Load, NeitherARecordedCallNorACheckMakesASystemCallOrAllocates) {
   const int status = status_of("only calls");
   if (status == kCannotFilter) GTEST_SKIP() << "NOT TESTED: this kernel has no seccomp filters";
   EXPECT_EQ(status, 0);
-  expect_coverage(4 * 256 * 100, {});
+  // A clean result is read at the next call.
+  expect_coverage(4 * 256 * 100 - 1, {{"pending", 1}});
   EXPECT_EQ(status_of("and a system call"), 128 + SIGSYS);
   EXPECT_EQ(status_of("and an allocation"), 1);
 }
