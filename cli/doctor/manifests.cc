@@ -121,8 +121,10 @@ Strings from_toml(const std::string& text, const std::string& path) try {
   Strings found;
   if (const auto python = root["project"]["requires-python"].value<std::string>())
     found.push_back("python" + *python);
-  if (const auto python = root["requires"]["python_version"].value<std::string>())
-    found.push_back("python==" + *python + ".*");
+  for (const char* key : {"python_version", "python_full_version"}) {
+    if (const auto python = root["requires"][key].value<std::string>())
+      found.push_back("python==" + *python + ".*");
+  }
   if (const toml::array* list = root["project"]["dependencies"].as_array()) {
     for (const toml::node& entry : *list) found.push_back(entry.value_or(std::string()));
   }
@@ -192,7 +194,7 @@ Strings from_dockerfile(const std::string& text) {
 Strings from_readme(const std::string& text) {
   static const std::regex kPin(R"(\b[A-Za-z][\w-]*([=><]=|<)\d+\.[\d.]*\d(,<=?\d[\d.]*)?)");
   static const std::regex kProse(
-      R"(\b(tensorflow|pytorch|scipy|(?:keras|numpy)(?!\W*0\.)|python(?=\W*3\.))(?:[-_]gpu)?[\]*`]*(?:\(http[^)]*\))?[ :(|]*(?:version *)?(>=|==?)? *[vr]?([0-3]\.\d+(?:\.\d+)?)(\+|\)? (?:or|and) (?:later|higher|newer|above))?)",
+      R"(\b(tensorflow|pytorch|scipy(?=\W*(?:1|0\.\d+)\.)|(?:keras|numpy)(?!\W*0\.)|python(?=\W*3\.))(?:[-_]gpu)?[\]*`]*(?:\(http[^)]*\))?[ :(|]*(?:version *)?(>=|==?)? *[vr]?([0-3]\.\d+(?:\.\d+)?)(\+|\)? (?:or|and) (?:later|higher|newer|above))?)",
       std::regex::icase);
   Strings found;
   std::set<std::string> names;
@@ -210,9 +212,8 @@ Strings from_readme(const std::string& text) {
   for (const std::string& line : lines) {
     for (std::sregex_iterator one(line.begin(), line.end(), kProse), end; one != end; ++one) {
       const std::string before = one->prefix();
-      if (has_any(before.substr(std::max(before.rfind(". ") + 1, before.rfind(';') + 1)),
-                  {"not ", "n't "}))
-        continue;
+      const size_t clause = std::max(before.rfind(". ") + 1, before.find_last_of(";)") + 1);
+      if (has_any(before.substr(clause), {"not ", "n't ", "original"})) continue;
       const bool is_minimum = one->str(2) == ">=" || (*one)[4].matched;
       add(one->str(1) + (is_minimum ? ">=" + one->str(3) : "==" + one->str(3) + ".*"));
     }

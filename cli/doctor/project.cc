@@ -71,6 +71,7 @@ void try_other_list(const std::string& folder, const std::string& file, Project&
     return merge(std::move(list), file, project);
   if (!matches_any("dockerfile readme*", lower_case(file))) return;
   // These also give the versions that the lists leave open.
+  if (names_framework(list, true)) project.files.push_back(file);
   for (const Listed& one : list.requirements) narrow_framework(one, project.list);
   std::erase_if(list.requirements, [](const Listed& one) {
     return one.bounds.empty() || is_framework_alias(one.name);

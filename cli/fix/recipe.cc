@@ -115,10 +115,10 @@ Recipe native(const FixTarget& target) {
       recipe.remarks.empty() && meant != release.version.release().truncated(2))
     recipe.remarks.push_back(fmt::format("version {} does not fit {}, so it and its add-ons move",
                                          meant.text(), gpu_of(target.machine)));
-  if (recipe.remarks.empty() && !target.wish.accepts(release))
-    recipe.remarks.push_back(
-        fmt::format("{0} cannot stay. For the reason, run: tfguard doctor --want {1}",
-                    target.wish.version.text(), shell_quoted(target.wish.version.text())));
+  for (const Detail& remark : recipe.printed.remarks) {
+    if (remark.label == "ruled out" && !target.wish.accepts(release))
+      recipe.remarks.push_back("not " + remark.text);
+  }
   return recipe;
 }
 

@@ -5,6 +5,7 @@
 
 import builtins
 import functools
+import pkgutil
 import sys
 import types
 from typing import Any, Dict, Optional, Sequence
@@ -24,8 +25,11 @@ def module_of(name: str, *sources: Any) -> Any:
 def tensorflow_1() -> Any:
     import tensorflow
     import tensorflow.compat.v1 as tf
-    import tf_slim
+    import tf_slim.nets
 
+    for net in pkgutil.iter_modules(tf_slim.nets.__path__, "tf_slim.nets."):
+        if not net.name.endswith("_test"):
+            real_import(net.name)
     tf.disable_v2_behavior()
     tf.python = sys.modules["tensorflow.python"]
     tf.core = sys.modules["tensorflow.core"]
@@ -38,8 +42,12 @@ def tensorflow_1() -> Any:
     tf.contrib.rnn = module_of("tensorflow.contrib.rnn", tf.nn.rnn_cell)
     # These are the places in TensorFlow 1 from which tf_slim was made.
     tf_slim.python = types.SimpleNamespace(slim=tf_slim)
-    tf.contrib.layers.python = types.SimpleNamespace(layers=module_of("layers", tf_slim, tf_slim.layers))
-    tf.contrib.framework.python = types.SimpleNamespace(ops=module_of("ops", tf_slim.ops, tf_slim))
+    tf.contrib.layers.python = types.SimpleNamespace(
+        layers=module_of("layers", tf_slim, tf_slim.layers)
+    )
+    tf.contrib.framework.python = types.SimpleNamespace(
+        ops=module_of("ops", sys.modules["tf_slim.ops"], tf_slim)
+    )
     for name in "static_rnn", "static_bidirectional_rnn", "static_state_saving_rnn":
         setattr(tf.contrib.rnn, name, getattr(tf.nn, name))
     return tf
@@ -61,9 +69,6 @@ def redirected_import(
     tf = tensorflow_1()
     if parts and parts[0] in ("python", "core", "tools", "compat"):
         module = real_import(name, globals, locals, fromlist or (), level)
-    elif parts[:2] == ["contrib", "slim"] and "nets" in parts:
-        nets = ".".join(["tf_slim", *parts[parts.index("nets") :]])
-        module = real_import(nets, globals, locals, fromlist or (), level)
     else:
         try:
             module = functools.reduce(getattr, parts, tf)
