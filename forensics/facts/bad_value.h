@@ -69,11 +69,13 @@ struct Sequel {
   bool is_training = false;
   bool has_finite_peer = false;  // Another scalar was finite when the job last read it.
   bool has_moving_peer = false;  // And it had changed.
+  bool has_other_loss = false;   // And it had a gradient.
   Gradients gradients = Gradients::kUnknown;
 
   bool operator==(const Sequel&) const = default;
 };
-TFGUARD_FIELDS(Sequel, bad_reads, is_training, has_finite_peer, has_moving_peer, gradients)
+TFGUARD_FIELDS(Sequel, bad_reads, is_training, has_finite_peer, has_moving_peer, has_other_loss,
+               gradients)
 
 constexpr uint32_t kLastingReads = 3;
 
@@ -91,10 +93,17 @@ struct BadScalar {
   uint32_t bad_gradients_from = 0;  // A step, if they were bad when the job read it.
   bool is_final = false;            // The process has ended.
 
+  bool was_only_tested = false;   // As with isfinite, which does not tell the value.
+  uint32_t last_finite_step = 0;  // 0 if it was never finite.
+
   uint32_t key() const { return number; }
+  bool is_of_every_step() const {
+    return last_finite_step != 0 && last_finite_step + 1 == readings.back().step;
+  }
 };
 TFGUARD_FIELDS(BadScalar, number, time_ns, site, readings, has_gradient, sequel, compiler,
-               was_scanned, lineage, bad_gradients_from, is_final)
+               was_scanned, lineage, bad_gradients_from, is_final, was_only_tested,
+               last_finite_step)
 
 struct BadWeights {
   uint64_t time_ns = 0;

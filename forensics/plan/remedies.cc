@@ -330,11 +330,8 @@ class Adviser {
     if (!problem_.is_complaint() || (scalar.was_scanned && scalar.compiler == Compiler::kNone))
       return {};
     if (!can_scan_ops()) return {investigate(Probe::kEarlierOps)};
-    const std::vector<Reading>& readings = scalar.readings;
-    const uint32_t last_finite = readings.size() < 2 ? 0 : readings.end()[-2].step;
-    return {
-        scan_before(scalar.bad_gradients_from != 0 ? scalar.bad_gradients_from - 1 : last_finite,
-                    scalar.compiler)};
+    const uint32_t first_bad = scalar.bad_gradients_from;
+    return {scan_before(first_bad != 0 ? first_bad - 1 : scalar.last_finite_step, scalar.compiler)};
   }
 
   Remedies operator()(const BadOp& one) const {
@@ -350,6 +347,9 @@ class Adviser {
   Remedies operator()(const Stall& /*one*/) const { return {investigate(Probe::kThreadStacks)}; }
 
   Remedies operator()(const JobFailure& one) const {
+    if (facts_.exception && facts_.exception->topic == Topic::kBadValue && !problem_.cause &&
+        can_scan_ops() && facts_.activity.coverage.scanned_ops == 0)
+      return {guess(ScanOps())};
     const int signal = one.failure.likely_signal();
     if (one.is_interrupted || facts_.exception || one.was_told_to_stop()) return {};
     if (signal == SIGKILL) return {investigate(Probe::kKernelLog)};

@@ -40,9 +40,9 @@ Cure cure_for(Hazard hazard) {
       return {"x = tf.clip_by_value(x, -1 + 1e-6, 1 - 1e-6)", "x = x.clamp(-1 + 1e-6, 1 - 1e-6)",
               "Keep the argument inside the range that this op accepts, and away from its ends."};
     case Hazard::kMask:
-      return {"scores = tf.maximum(scores, -1e4)", "scores = scores.clamp(min=-1e4)",
-              "Mask with a finite number. A row that is -Inf everywhere has no softmax, and 0 "
-              "times -Inf is NaN."};
+      return {"x = tf.clip_by_value(x, -1e4, 1e4)", "x = x.clamp(-1e4, 1e4)",
+              "Fill or mask with a finite number. A row that is -Inf everywhere has no softmax, "
+              "and 0 times Inf is NaN."};
     case Hazard::kEmptyMean:
       return {"mean = tf.reduce_sum(x) / tf.maximum(count, 1.0)", "mean = x.sum() / max(count, 1)",
               "The mean of no values is NaN, and so is the variance of one. Look for a batch in "
@@ -61,7 +61,7 @@ Cure cure_for(Hazard hazard) {
               "missing values."};
     case Hazard::kWeights:
       return {"assert all(numpy.isfinite(w).all() for w in model.get_weights())",
-              "assert all(p.isfinite().all() for p in model.parameters())",
+              "assert all(w.isfinite().all() for w in model.state_dict().values())",
               "Test the weights where the job makes or loads them. If they are from a checkpoint, "
               "take an earlier one."};
     case Hazard::kOptimiser:

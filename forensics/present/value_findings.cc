@@ -21,13 +21,15 @@ std::string_view kind_of(const NonFiniteCounts& counts) {
 
 std::string became(std::string_view what, const BadScalar& scalar) {
   const Reading& bad = scalar.readings.back();
-  return fmt::format("{} {} {} {} {}", what, scalar.readings.size() > 1 ? "became" : "was",
-                     kind_of(bad.value), scalar.sequel.is_training ? "in step" : "on its read",
-                     bad.step);
+  return fmt::format("{} {} {} {} {}", what, scalar.last_finite_step != 0 ? "became" : "was",
+                     scalar.was_only_tested ? "NaN or Inf" : kind_of(bad.value),
+                     scalar.sequel.is_training ? "in step" : "on its read", bad.step);
 }
 
 std::string course_of(const NonFiniteLoss& loss) {
   const std::vector<Reading>& readings = loss.scalar->readings;
+  if (const uint32_t step = loss.scalar->last_finite_step; step != 0 && readings.size() < 2)
+    return fmt::format("in step {} it was still finite", step);
   if (readings.size() < 2) return "it was never finite when the job read it";
   const Reading& last = readings.end()[-2];
   if (!loss.has_diverged)
@@ -80,8 +82,10 @@ std::string story_of(const Facts& facts, const Lineage& lineage) {
   if (const std::optional<Birth>& inf = lineage.infinity) {
     text += fmt::format(" from the {} {}", kind_of(inf->counts),
                         is_made(*inf) ? "of " + op_of(*inf) : "in " + holder_of(*inf));
-    if (inf->site.sources.size() == 1 && inf->site.sources != sources)
-      text += " at " + line_of(facts, inf->site.sources.front());
+    std::vector<std::string> lines;
+    for (const Frame& source : inf->site.sources) lines.push_back(line_of(facts, source));
+    if (!lines.empty() && inf->site.sources != sources)
+      text += fmt::format(" at {}", fmt::join(lines, " or "));
   }
   const bool is_late = lineage.infinity.value_or(birth).source == Source::kEarlier;
   return text + (is_late ? ", when the scan began" : "");

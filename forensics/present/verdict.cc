@@ -41,7 +41,8 @@ bool is_jobs_own_affair(const Facts& facts, const Finding& death) {
     return job.is_interrupted || (job.failure.status && job.failure.likely_signal() == 0);
   }
   const Topic topic = facts.exception->topic;
-  return topic != Topic::kGpu && topic != Topic::kGpuMemory && topic != Topic::kXlaTools;
+  return topic != Topic::kGpu && topic != Topic::kGpuMemory && topic != Topic::kXlaTools &&
+         topic != Topic::kBadValue;
 }
 
 // Returns text such as "MatMul failed at train.py:24 (Blas GEMM launch failed), and the job died".

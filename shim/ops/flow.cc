@@ -42,7 +42,7 @@ class Flow {
     const std::lock_guard lock(mutex_);
     Marks marks = memory_.in(address, address + 1);
     if (!marks && latest_scalar_step_ + 1 >= step) marks = latest_scalar_;
-    const std::shared_ptr<const Born> born = is_nan ? marks.nan : marks.infinity;
+    const std::shared_ptr<const Born> born = is_nan && marks.nan ? marks.nan : marks.infinity;
     std::optional<Lineage> lineage;
     if (born && !born->is_opaque && step <= Training::get().last_scanned_step)
       Session::with([&](Session& session) { lineage = describe_lineage(session, *born); });
@@ -129,11 +129,12 @@ class Flow {
         here.operands[i] = op.inputs[i].start();
     }
     // What comes out of a container went into one in this step, or else is the job's data.
+    // That is named by the op that uses it.
     if (op.uses_container) {
       if (contained_.step < op.step) contained_ = {0, op.step, {}};
       contained_.marks.add(from);
       from = contained_.marks;
-      here.source = Source::kData;
+      if (!from) return;
     }
     Marks written = op.outputs.empty() ? from : Marks();
     for (const OpTensor& output : op.outputs) {
@@ -231,6 +232,7 @@ void scan_op(Op& op) {
   for (OpTensor& output : op.outputs) {
     output.is_gradient = op.is_backward;
     scan(op, output);
+    if (op.uses_container) entry_for(output) = 0;
     may_be_bad |= output.is_on_gpu || output.found.total != 0;
   }
   for (OpTensor& input : op.inputs) {

@@ -33,6 +33,8 @@ struct Series {
 
   std::array<Reading, kReadingsKept> readings{};  // The finite ones.
   uint64_t finite_reads = 0;
+  uint32_t last_finite_step = 0;
+  bool has_gradient = false;
   uint32_t bad_reads = 0;  // In a row.
   uint32_t spells = 0;
   uint32_t longest_spell = 0;
@@ -69,8 +71,7 @@ uint64_t checks_so_far() { return Session::recorder() ? Session::recorder()->che
 
 Sequel sequel_of(Watch& watch, const Series& series) {
   const Training& training = Training::get();
-  const std::vector<Reading>& readings = series.fact->readings;
-  const uint32_t step = readings.back().step;
+  const uint32_t step = series.fact->readings.back().step;
   Sequel sequel{std::min(series.bad_reads, kLastingReads),
                 training.step != 0 || series.fact->has_gradient};
   watch.for_each([&](const Series& peer) {
@@ -78,14 +79,14 @@ Sequel sequel_of(Watch& watch, const Series& series) {
         is_count(peer.from_end(0).value))
       return;
     sequel.has_finite_peer = true;
+    sequel.has_other_loss |= peer.has_gradient;
     sequel.has_moving_peer |=
         peer.finite_reads > 1 && peer.from_end(0).value != peer.from_end(1).value;
   });
   if (series.bad_reads == 0) return sequel;
   // What is not read at every step is often computed after the last.
-  const bool is_of_every_step = readings.size() > 1 && readings.end()[-2].step + 1 == step;
-  sequel.gradients =
-      training.gradients_since(is_of_every_step || series.fact->has_gradient ? step : step - 1);
+  sequel.gradients = training.gradients_since(
+      series.fact->is_of_every_step() || series.has_gradient ? step : step - 1);
   // On a GPU, the checked products show what the weights are like.
   if (sequel.gradients == Gradients::kUnknown && training.step > step + 1 &&
       checks_so_far() > series.checks_before && !has_seen_bad_output())
@@ -130,7 +131,8 @@ BadScalar describe(const ScalarRead& read, uint32_t step) {
   BadScalar fact{
       .has_gradient = read.has_gradient,
       .compiler = uses_torch_compile() ? Compiler::kTorchCompile : training.compiler.load(),
-      .was_scanned = training.is_scanning};
+      .was_scanned = training.is_scanning,
+      .was_only_tested = read.is_only_tested};
   fact.bad_gradients_from = training.first_bad_step();
   collect_finished_checks();
   if (fact.was_scanned)
@@ -148,6 +150,7 @@ void begin_spell(Watch& watch, Series& series, BadScalar fact, Reading bad) {
   for (size_t i = std::min<uint64_t>(series.finite_reads, kReadingsKept); i-- > 0;)
     fact.readings.push_back(series.from_end(i));
   fact.readings.push_back(bad);
+  fact.last_finite_step = series.last_finite_step;
   series.fact = std::move(fact);
   series.checks_before = checks_so_far();
   ++series.spells;
@@ -174,8 +177,10 @@ void note_read(const ScalarRead& read) {
   const Reading reading{
       read.step != 0 ? read.step : static_cast<uint32_t>(series().finite_reads + 1), read.value};
 
+  series().has_gradient = read.has_gradient;
   if (is_finite) {
-    series().readings[series().finite_reads++ % kReadingsKept] = reading;
+    series().last_finite_step = reading.step;
+    if (!read.is_only_tested) series().readings[series().finite_reads++ % kReadingsKept] = reading;
     series().longest_spell = std::max(series().longest_spell, series().bad_reads);
     if (std::exchange(series().bad_reads, 0) != 0) {
       --watch.open_spells;
@@ -194,6 +199,8 @@ void note_read(const ScalarRead& read) {
 void look_at_gradient(const OpTensor& gradient, uint32_t step) {
   Training& training = Training::get();
   const bool is_bad = gradient.starts_badly();
+  // A loss over no samples has gradients of 0, and these do not show that the job trains.
+  if (!is_bad && gradient.first_value() == 0) return;
   const bool is_first_bad = is_bad && training.gradients_since(step) != Gradients::kBad;
   training.note_gradient(step, is_bad);
   Watch& watch = per_process<Watch>();

@@ -16,6 +16,7 @@ struct ScalarRead {
   uint64_t address = 0;  // Of the tensor that an op has written, if that is known.
   bool has_gradient = false;
   std::optional<uint32_t> index = {};  // Among the results of one op.
+  bool is_only_tested = false;         // The value says only whether it is finite.
 };
 
 void note_read(const ScalarRead& read);

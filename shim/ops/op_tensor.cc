@@ -115,6 +115,10 @@ NonFiniteCounts OpTensor::scan() const {
   return counts;
 }
 
+double OpTensor::first_value() const {
+  return read_element(reinterpret_cast<const void*>(start()), layout.type).real;
+}
+
 bool OpTensor::starts_badly() const {
   constexpr int32_t kFew = 8;
   return may_hold_bad_value(reinterpret_cast<const char*>(start()),

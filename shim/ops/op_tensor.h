@@ -19,8 +19,9 @@ struct OpTensor {
   uint64_t start() const { return layout.address; }
   bool overlaps(const OpTensor& other) const { return start() < other.end && other.start() < end; }
 
-  // These two are for a tensor on the host.
+  // These are for a tensor on the host.
   NonFiniteCounts scan() const;
+  double first_value() const;
   bool starts_badly() const;
 
   // Returns the index along the first dimension, if that is the outermost in memory.

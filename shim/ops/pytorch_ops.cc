@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "base/text.h"
-#include "kernels/error_bound.h"
 #include "shim/hooks/fail_on.h"
 #include "shim/ops/flow.h"
 #include "shim/ops/loss_watch.h"
@@ -13,6 +12,7 @@
 #include "shim/ops/training.h"
 #include "shim/session/per_thread.h"
 #include "shim/session/without_harm.h"
+#include "shim/sites/python_frames.h"
 #include "shim/sites/site_sources.h"
 
 namespace tfguard {
@@ -79,6 +79,8 @@ void begin_scan(const void* record, const char* name, Scan& scan) {
     const size_t count = op.inputs.size();
     add_tensor(object, op, op.inputs);
     if (op.inputs.size() == count) return;
+    // Its running statistics need no gradient.
+    op.inputs.back().is_weight |= argument > 0 && has_any(name, {"batch_norm"});
     scan.last_input = field_at<const void*>(object, 0);
     if (argument == 0 && writes_first) ++written_inputs;
   });
@@ -138,6 +140,21 @@ void after_op(const void* record, const char* name) noexcept {
   end_the_job_if_asked();
 }
 
+ScalarRead read_of(const void* tensor, double value, uint64_t address) {
+  const uint32_t passes = Training::get().step;
+  const bool has_gradient = requires_gradient(tensor);
+  const bool is_next_step = passes == 0 ? has_gradient : has_new_forward_pass();
+  return {value, passes + (is_next_step ? 1 : 0), nullptr, address, has_gradient};
+}
+
+// The thread's latest test, whose result the job has not read yet.
+struct Test {
+  const void* result = nullptr;
+  uint64_t line = 0;
+  bool is_true_if_bad = false;
+  ScalarRead read;
+};
+
 }  // namespace
 
 void bind_pytorch_ops(const link_map& library) {
@@ -160,10 +177,10 @@ void scan_pytorch_if_due() noexcept {
   });
 }
 
-void before_backward_pass() noexcept {
-  without_harm([] {
-    // A checkpoint runs a pass of its own inside the job's.
-    if (backward_node()) return;
+void before_backward_pass(const void* seed) noexcept {
+  without_harm([&] {
+    // A checkpoint runs a pass of its own inside the job's, and torch.compile one on fake tensors.
+    if (backward_node() || (seed && can_read_pytorch_tensors() && !pytorch_tensor_at(seed))) return;
     ++Training::get().step;
     nodes_at_backward_pass = nodes_created();
   });
@@ -173,11 +190,7 @@ void note_item(const void* tensor, double value) noexcept {
   without_harm([&] {
     const std::optional<OpTensor> read =
         std::isfinite(value) ? std::nullopt : pytorch_tensor_at(tensor);
-    const uint32_t passes = Training::get().step;
-    const bool has_gradient = requires_gradient(tensor);
-    const bool is_next_step = passes == 0 ? has_gradient : has_new_forward_pass();
-    note_read(
-        {value, passes + (is_next_step ? 1 : 0), nullptr, read ? read->start() : 0, has_gradient});
+    note_read(read_of(tensor, value, read ? read->start() : 0));
   });
   end_the_job_if_asked();
 }
@@ -185,8 +198,38 @@ void note_item(const void* tensor, double value) noexcept {
 void note_conversion(const void* tensor) noexcept {
   const std::optional<OpTensor> read = pytorch_tensor_at(tensor);
   if (read && !read->is_on_gpu && read->layout.elements() == 1 && read->rank <= 1)
-    note_item(tensor,
-              read_element(reinterpret_cast<const void*>(read->start()), read->layout.type).real);
+    note_item(tensor, read->first_value());
+}
+
+void note_test(const void* tensor, const void* result, bool is_true_if_bad) noexcept {
+  without_harm([&] {
+    const std::optional<OpTensor> tested = pytorch_tensor_at(tensor);
+    per_thread<Test>() = {};
+    if (!tested || tested->layout.elements() != 1) return;
+    ScalarRead read = read_of(tensor, 0, tested->start());
+    read.index = 0;
+    read.is_only_tested = true;
+    per_thread<Test>() = {field_at<const void*>(result, 0), line_key(), is_true_if_bad, read};
+  });
+}
+
+void note_reduction(const void* tensor, const void* result) noexcept {
+  without_harm([&] {
+    const void*& awaited = per_thread<Test>().result;
+    awaited =
+        awaited == field_at<const void*>(tensor, 0) ? field_at<const void*>(result, 0) : nullptr;
+  });
+}
+
+void note_answer(const void* tensor, bool answer) noexcept {
+  without_harm([&] {
+    Test test = std::exchange(per_thread<Test>(), {});
+    // A freed result's address is soon that of another tensor, but hardly on the same line.
+    if (test.result != field_at<const void*>(tensor, 0) || test.line != line_key()) return;
+    test.read.value = answer == test.is_true_if_bad ? NAN : 0;
+    note_read(test.read);
+  });
+  end_the_job_if_asked();
 }
 
 void note_weight_gradient(const void* tensor) noexcept {

@@ -4,7 +4,6 @@
 #include <unordered_map>
 
 #include "base/text.h"
-#include "kernels/error_bound.h"
 #include "shim/hooks/fail_on.h"
 #include "shim/ops/loss_watch.h"
 #include "shim/ops/tensorflow_tensors.h"
@@ -29,7 +28,8 @@ struct Kernel {
   int gradient = 0;          // The input that it adds to a variable, or 0.
   std::string fetched = {};  // The node whose value it returns to a session's caller.
   std::string type = {};
-  uint32_t runs = 0;
+  uint32_t own_runs = 0;
+  uint32_t* runs = &own_runs;
   std::once_flag is_signed = {};
   std::optional<Signature> signature = {};
 };
@@ -38,6 +38,8 @@ struct Kernel {
 struct Graphs {
   std::mutex mutex;
   std::unordered_map<const void*, Kernel> kernels;
+  // A session has a kernel of such a node for each set of fetches, unless it updates a resource.
+  std::unordered_map<std::string, uint32_t> runs_of_nodes;
   const Kernel* leader = nullptr;
   std::atomic<uint32_t> updates = 0;
   int64_t updating_run = 0;
@@ -61,7 +63,7 @@ int gradient_input_of(std::string_view type) {
   return 0;
 }
 
-void describe(void* address, void* context, Kernel& kernel) {
+void describe(Graphs& graphs, void* address, void* context, Kernel& kernel) {
   using enum Op::Kind;
   const auto [name, type] = tensorflow_api.describe(address, context);
   kernel.type = type;
@@ -76,6 +78,9 @@ void describe(void* address, void* context, Kernel& kernel) {
       : runs_xla                                                               ? kOpaque
                                                                                : kPlain;
   kernel.may_initialise = matches_any("Assign AssignVariableOp", type);
+  if (matches_any("Apply* SparseApply* AssignAdd AssignSub Scatter*", type) &&
+      kernel.kind != kPlain)
+    kernel.runs = &graphs.runs_of_nodes[std::string(name)];
   kernel.only_passes_on = matches_any(
       "_*Arg _*Retval _EagerConst _Send _HostSend _XlaCompile Identity IdentityN Reshape Squeeze "
       "ExpandDims "
@@ -91,7 +96,7 @@ void describe(void* address, void* context, Kernel& kernel) {
 Kernel& kernel_at(Graphs& graphs, void* address, void* context) {
   const std::lock_guard lock(graphs.mutex);
   const auto [entry, is_new] = graphs.kernels.try_emplace(address);
-  if (is_new) describe(address, context, entry->second);
+  if (is_new) describe(graphs, address, context, entry->second);
   return entry->second;
 }
 
@@ -99,10 +104,10 @@ void count_run(Graphs& graphs, Kernel& kernel, int64_t run) {
   Training& training = Training::get();
   if (kernel.kind == Op::Kind::kOpaque) training.compiler = Compiler::kXla;
   const std::lock_guard lock(graphs.mutex);
-  if (++kernel.runs < std::max(graphs.updates.load(), kernel.may_initialise ? 2U : 1U)) return;
+  if (++*kernel.runs < std::max(graphs.updates.load(), kernel.may_initialise ? 2U : 1U)) return;
   graphs.leader = &kernel;
   graphs.updating_run = run;
-  training.step = graphs.updates = kernel.runs;
+  training.step = graphs.updates = *kernel.runs;
 }
 
 // An eager step begins with its tape. A graph's ops run before its updates too.
@@ -128,7 +133,7 @@ Result& result_for(const void* handle) {
 void note_scalar(const std::optional<OpTensor>& tensor, ScalarRead read) {
   if (!tensor || tensor->layout.elements() != 1) return;
   read.address = tensor->start();
-  read.value = read_element(reinterpret_cast<const void*>(read.address), tensor->layout.type).real;
+  read.value = tensor->first_value();
   note_read(read);
 }
 
@@ -277,6 +282,7 @@ void forget_kernel(const void* kernel) noexcept {
     if (!gone || &gone.mapped() != graphs.leader) return;
     graphs.leader = nullptr;
     graphs.updates = 0;
+    for (auto& [name, runs] : graphs.runs_of_nodes) runs = 0;
   });
 }
 

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <atomic>
+#include <bit>
 
 #include "forensics/trace/secrets.h"
 #include "loader/frameworks/own_code.h"
@@ -20,6 +21,7 @@ enum class State { kNotLearnt, kReady, kNotUnderstood };
 enum class Readers { kMainThread, kAll, kNone };
 
 constinit FrameLayout layout;
+constinit uint32_t imports = 0;  // Ever fewer of them check the layout, which takes system calls.
 constinit std::atomic<State> state = State::kNotLearnt;
 constinit std::atomic<Readers> allowed = Readers::kMainThread;
 constinit std::atomic<uint32_t> leases = 0;
@@ -99,7 +101,8 @@ void calibrate_frames() {
     // A forked child inherits the count, but not the threads.
     pthread_atfork(nullptr, nullptr, [] { leases = 0; });
     state = State::kReady;
-  } else if (state == State::kReady && check_layout(layout) == Match::kNo) {
+  } else if (state == State::kReady && std::has_single_bit(++imports) &&
+             check_layout(layout) == Match::kNo) {
     state = State::kNotUnderstood;
   }
 }
@@ -138,6 +141,15 @@ uint64_t frames_key() {
     key = (key << 7 | key >> 57) +
           mixed(reinterpret_cast<uintptr_t>(frame.code), frame.instruction + (life << 32));
     return true;
+  });
+  return key;
+}
+
+uint64_t line_key() {
+  uint64_t key = 0;
+  walk([&](const RawFrame& frame) {
+    key = mixed(reinterpret_cast<uintptr_t>(frame.code), line_of(frame));
+    return false;
   });
   return key;
 }

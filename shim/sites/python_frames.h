@@ -40,6 +40,8 @@ const char* why_no_frames();
 // Returns a key for the thread's whole stack, or 0 if it has no frames. Code that takes the address
 // of freed code gives another key. This and the next function take no lock and allocate nothing.
 uint64_t frames_key();
+// The same for the line of the innermost frame alone.
+uint64_t line_key();
 
 struct SourceLine {
   std::string_view file;

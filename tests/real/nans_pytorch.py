@@ -81,17 +81,25 @@ def arc_cosine(out, y, bad):
     return torch.acos(cosine).mean()  # arc_cosine: aten::acos
 
 
-def empty_mean(out, y, bad):
+def empty_mean(out, y, bad):  # tk1980/TwoWayMultiLabelLoss 2
     return out[y >= 9 * bad].mean()  # empty_mean: aten::mean
 
 
-def one_sample(out, y, bad):
+def one_sample(out, y, bad):  # digantamisra98/EvoNorm 4
     return out[: 1 if bad else 16].std(0).sum()  # one_sample: aten::std
 
 
-def half_range(out, y, bad):
+def half_range(out, y, bad):  # facebookresearch/ConvNeXt 80
     small = (out + 400 * bad).half()
     return (small * small).float().mean()  # half_range: aten::mul
+
+
+def stops_at_once(out, y, bad):  # JJBOY/BMN-Boundary-Matching-Network 23
+    positives = (y >= 9 * bad).float()
+    loss = (out[:, 0] * positives).sum() / positives.sum()  # stops_at_once: aten::div
+    if not torch.isfinite(loss).all():
+        sys.exit(0)
+    return loss
 
 
 def plain(out, y, bad):
@@ -132,6 +140,26 @@ def rare_nan_metric(out, y, bad):
     return F.cross_entropy(out, y)
 
 
+def guarded_term(out, y, bad):
+    loss, extra = F.cross_entropy(out, y), out[y >= 9 * bad].mean()
+    print(extra.item())
+    return loss if torch.isnan(extra) else loss + extra
+
+
+def unread_test(out, y, bad):
+    loss = F.cross_entropy(out, y)
+    torch.isnan(loss)
+    return loss if loss > 0 else -loss
+
+
+def lasting_nan_metric(out, y, bad):
+    return rare_nan_metric(out, y, bad)
+
+
+def compiled(out, y, bad):
+    return divide(F.cross_entropy(out, y) * (1 - bad), torch.tensor(1.0 - bad))
+
+
 def train(loss_of):
     scaler = torch.amp.GradScaler("cpu", init_scale=2.0**24, enabled=job == "loss_scaling")
     for step in range(1, 15):
@@ -143,7 +171,7 @@ def train(loss_of):
             loss = loss_of(out, y, int(step == 8 if job == "rare_nan_metric" else step >= 8))
         optimiser.zero_grad()
         scaler.scale(loss).backward()
-        if job == "zero_epsilon" and step >= 8:
+        if job == "zero_epsilon" and step >= 8:  # afiaka87/glide-finetune 6
             for weight in model.parameters():
                 weight.grad.zero_()
             torch.optim.Adam(model.parameters(), eps=0).step()  # zero_epsilon: aten::addcdiv_
@@ -152,6 +180,8 @@ def train(loss_of):
         print(loss.item(), (out.argmax(1) == y).float().mean().item())
 
 
+if job == "compiled":
+    divide = torch.compile(lambda a, b: a / b, backend="aot_eager")
 if job == "divergence":  # irfanICMLL/structure_knowledge_distillation 21
     model = nn.Linear(6, 4)
     optimiser = torch.optim.SGD(model.parameters(), 1e3)

@@ -53,7 +53,7 @@ def arc_cosine(out, y, bad):
     return tf.reduce_mean(tf.acos(cosine))  # arc_cosine: Acos
 
 
-def empty_mean(out, y, bad):
+def empty_mean(out, y, bad):  # tryolabs/luminoth 68
     chosen = tf.boolean_mask(out, y > bad)
     return tf.reduce_mean(chosen)  # empty_mean: Mean
 
@@ -94,7 +94,7 @@ def guarded_division(out, y, bad):
 def metric_of(out, y, bad):
     if job == "nan_metric":
         return tf.reduce_mean(tf.boolean_mask(out, y > 1))
-    if job == "rare_nan_metric":
+    if job in ("rare_nan_metric", "lasting_nan_metric"):
         return tf.reduce_mean(tf.boolean_mask(out, y > bad))
     return tf.reduce_mean(tf.cast(tf.equal(tf.argmax(out, 1), tf.argmax(y, 1)), tf.float32))
 
@@ -112,7 +112,11 @@ def batches():
         x = random.randn(16, 6).astype("f")
         if job == "bad_batch" and step == 8:
             x[11, 2] = NAN
-        yield x, np.eye(4, dtype="f")[np.arange(16) % 4], np.float32(step == 8 or (step > 8 and job != "rare_nan_metric"))
+        yield (
+            x,
+            np.eye(4, dtype="f")[np.arange(16) % 4],
+            np.float32(step == 8 or (step > 8 and job != "rare_nan_metric")),
+        )
 
 
 def forward(x, y, bad):
@@ -137,15 +141,19 @@ if style == "session":
     inputs = [v1.placeholder(tf.float32, shape) for shape in [(16, 6), (16, 4), ()]]
     loss, metric = forward(*inputs)
     train = v1.train.MomentumOptimizer(rate, 0.5).minimize(loss)
+    summary = v1.summary.scalar("metric", metric)
     with v1.Session() as session:
         session.run(v1.global_variables_initializer())
-        for batch in batches():
-            print(session.run([loss, metric, train], dict(zip(inputs, batch)))[:2])
+        for i, batch in enumerate(batches()):
+            fetches = [loss, metric, train] + [summary] * (i % 2)
+            print(session.run(fetches, dict(zip(inputs, batch)))[:2])
         result = session.run(weights)
 elif style == "keras":
     x, y, _ = map(list, zip(*batches()))
     start = tf.keras.initializers.Constant(0.1)
-    model = tf.keras.Sequential([tf.keras.layers.Dense(n, kernel_initializer=start) for n in (8, 4)])
+    model = tf.keras.Sequential(
+        [tf.keras.layers.Dense(n, kernel_initializer=start) for n in (8, 4)]
+    )
     model.compile("adam", "mse", metrics=["accuracy", keras_metric])
     model.fit(np.concatenate(x), np.concatenate(y), 16, shuffle=False, verbose=0)  # keras: fit
     result = model.get_weights()

@@ -16,6 +16,7 @@ class Values : public Rules {
     BadScalar scalar{.sequel = sequel, .is_final = true};
     for (const double value : values)
       scalar.readings.push_back({static_cast<uint32_t>(41 + scalar.readings.size()), value});
+    if (values.size() > 1) scalar.last_finite_step = scalar.readings.end()[-2].step;
     facts.add(scalar);
     return facts.bad_scalars.front();
   }
@@ -26,14 +27,15 @@ TEST_F(Values, WhatBecameOfTheTrainingSetsTheSeverity) {
   const std::vector<double> broke = {0.5, NAN};
   const std::vector<double> never = {NAN};
   const std::tuple<std::vector<double>, Sequel, const char*> cases[] = {
-      {broke, {1, true, false, false, kUnknown}, "error"},  // The job stops at once.
-      {broke, {3, true, true, true, kUnknown}, "error"},
-      {never, {3, true, true, true, kBad}, "error"},  // An accuracy goes on beside it.
-      {never, {3, true, true, true, kClean}, "note"},
-      {never, {1, true, true, true, kUnknown}, "note"},  // A metric after the last step.
-      {broke, {0, true, true, true, kUnknown}, "note"},
-      {broke, {0, true, false, false, kUnknown}, "warning"},  // The only scalar recovers.
-      {never, {1, false, false, false, kUnknown}, "note"}};
+      {broke, {1, true, false, false, false, kUnknown}, "error"},  // The job stops at once.
+      {broke, {3, true, true, true, false, kUnknown}, "error"},
+      {never, {3, true, true, true, false, kBad}, "error"},  // An accuracy goes on beside it.
+      {never, {3, true, true, true, false, kClean}, "note"},
+      {broke, {3, true, true, true, false, kClean}, "note"},
+      {never, {1, true, true, true, false, kUnknown}, "note"},  // A metric after the last step.
+      {broke, {0, true, true, true, false, kUnknown}, "note"},
+      {broke, {0, true, false, false, false, kUnknown}, "warning"},  // The only scalar recovers.
+      {never, {1, false, false, false, false, kUnknown}, "note"}};
   for (const auto& [values, sequel, severity] : cases) {
     read(values, sequel);
     EXPECT_THAT(found(), ElementsAre(std::string(severity) + " nonfinite-loss"));

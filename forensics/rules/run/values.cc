@@ -29,21 +29,20 @@ Severity severity_of(const Facts& facts, const BadScalar& scalar, const Problems
   using enum Severity;
   const Sequel& sequel = scalar.sequel;
   const bool is_lasting = sequel.bad_reads >= kLastingReads;
-  const bool was_finite = scalar.readings.size() > 1;
-  const bool is_of_every_step =
-      was_finite && scalar.readings.end()[-2].step + 1 == scalar.readings.back().step;
-  const bool is_loss =
-      scalar.has_gradient || (sequel.is_training && is_of_every_step && !sequel.has_finite_peer);
-  if (sequel.bad_reads == 0) return is_loss ? kWarning : kNote;
+  const bool was_finite = scalar.last_finite_step != 0;
+  const bool is_alone = sequel.is_training && !sequel.has_finite_peer;
+  const bool is_loss = scalar.has_gradient || (is_alone && scalar.is_of_every_step());
+  if (sequel.bad_reads == 0) return is_loss && is_alone ? kWarning : kNote;
   if ((facts.exception && facts.exception->topic == Topic::kBadValue) || facts.bad_weights ||
       has_bad_product(found))
     return kError;
   if (!is_lasting && !scalar.is_final) return kNote;
   if (!sequel.is_training) return is_lasting && !sequel.has_finite_peer ? kWarning : kNote;
-  if (sequel.gradients == Gradients::kBad || is_loss) return kError;
   const bool is_clean = sequel.gradients == Gradients::kClean;
-  if (was_finite && is_lasting) return is_clean && sequel.has_finite_peer ? kWarning : kError;
-  if (is_clean) return !sequel.has_finite_peer && (was_finite || is_lasting) ? kError : kNote;
+  if (is_clean && sequel.has_finite_peer)
+    return is_loss && is_lasting && !sequel.has_other_loss ? kWarning : kNote;
+  if (sequel.gradients == Gradients::kBad || is_loss || (was_finite && is_lasting)) return kError;
+  if (is_clean) return was_finite || is_lasting ? kError : kNote;
   return sequel.has_moving_peer ? kNote : kError;
 }
 
@@ -93,7 +92,7 @@ void add_bad_op(const Facts& facts, const std::optional<NonFiniteLoss>& loss, Se
 void find_bad_values(const Facts& facts, const Problems& /*causes*/, Problems& found) {
   // Once the weights are bad, so is every scalar. The first that was finite before says most.
   const auto rank = [&](const BadScalar& one) {
-    return std::tuple(severity_of(facts, one, found), one.readings.size() < 2, !one.has_gradient,
+    return std::tuple(severity_of(facts, one, found), one.last_finite_step == 0, !one.has_gradient,
                       one.time_ns);
   };
   const auto first = std::ranges::min_element(facts.bad_scalars, {}, rank);
