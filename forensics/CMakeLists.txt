@@ -9,6 +9,11 @@ add_part(rules rules rules/setup rules/run USES knowledge cuda_headers)
 add_part(plan plan USES rules)
 add_part(present present USES plan settings trace)
 
+# A job spends little time in these, and they are most of the library's code.
+foreach(part knowledge settings survey rules plan present)
+  target_compile_options(${part} PRIVATE $<$<CONFIG:Release>:-Os>)
+endforeach()
+
 # The JSON library is on the system's include path, so leaving it out of USES would not hide it.
 set(no_json ${CMAKE_CURRENT_BINARY_DIR}/no_json)
 foreach(header json.hpp json_fwd.hpp)

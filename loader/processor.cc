@@ -7,13 +7,31 @@
 
 namespace tfguard {
 
-bool processor_has_avx() {
+namespace {
+
+// __builtin_cpu_supports would ask in every process, and a virtual machine is slow to answer.
+bool has_features(unsigned leaf, unsigned in_ebx, unsigned in_ecx) {
   unsigned eax = 0;
   unsigned ebx = 0;
   unsigned ecx = 0;
   unsigned edx = 0;
-  constexpr unsigned kUsableAvx = bit_AVX | bit_OSXSAVE;
-  return __get_cpuid(1, &eax, &ebx, &ecx, &edx) != 0 && (ecx & kUsableAvx) == kUsableAvx;
+  return __get_cpuid_count(leaf, 0, &eax, &ebx, &ecx, &edx) != 0 && (ebx & in_ebx) == in_ebx &&
+         (ecx & in_ecx) == in_ecx;
+}
+
+}  // namespace
+
+bool is_intel_processor() {
+  unsigned vendor = 0;
+  return __get_cpuid_max(0, &vendor) != 0 && vendor == signature_INTEL_ebx;
+}
+
+bool processor_has_avx() { return has_features(1, 0, bit_AVX | bit_OSXSAVE); }
+
+int processor_level() {
+  if (!has_features(1, 0, bit_SSE4_2 | bit_POPCNT)) return 1;
+  if (!processor_has_avx() || !has_features(7, bit_AVX2 | bit_BMI2, 0)) return 2;
+  return has_features(7, bit_AVX512BW | bit_AVX512VL, 0) ? 4 : 3;
 }
 
 // Ordinary code often clears xmm0, and each instruction set has its own encodings for that.

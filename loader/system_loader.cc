@@ -3,16 +3,10 @@
 #include <gnu/libc-version.h>
 
 #include "base/files.h"
+#include "loader/processor.h"
 
 namespace tfguard {
 namespace {
-
-// Returns the x86-64 microarchitecture level, from 1 to 4. Tests only a few features of each level.
-int processor_level() {
-  if (!__builtin_cpu_supports("sse4.2") || !__builtin_cpu_supports("popcnt")) return 1;
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) return 2;
-  return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") ? 4 : 3;
-}
 
 // Adds every combination of `names` as nested folders, in the loader's order.
 void add_combinations(const std::vector<std::string>& names, std::vector<std::string>& folders) {
@@ -44,10 +38,9 @@ SystemLoader SystemLoader::of_this_machine() {
     loader.lib_token = "lib64";
   }
 
-  __builtin_cpu_init();
   const int level = processor_level();
   const Version glibc = glibc_version();
-  const bool names_intel_models = glibc.at_least(2, 26) && __builtin_cpu_is("intel");
+  const bool names_intel_models = glibc.at_least(2, 26) && is_intel_processor();
   loader.platform_token = names_intel_models && level >= 3 ? "haswell" : "x86_64";
 
   for (int i = level; i >= 2 && glibc.at_least(2, 33); --i) {

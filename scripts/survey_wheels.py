@@ -224,6 +224,11 @@ def library_rows(cache: Path, package: str, versions: list[str]) -> Iterator[str
         yield row(package, version, wheel.glibc, code_text(wheel.code))
 
 
+def table(row: str, name: str, lines: str) -> str:
+    start = f"inline std::span<const {row}> {name}() {{ static const {row} kRows[] = {{"
+    return f"{start}\n{lines}}}; return kRows; }}\n"
+
+
 def main() -> None:
     if len(sys.argv) != 2:
         sys.exit(__doc__)
@@ -235,8 +240,8 @@ def main() -> None:
         "// scripts/survey_wheels.py writes this file from the wheels on PyPI. Do not edit it.\n"
         '#pragma once\n\n#include "forensics/knowledge/wheel_rows.h"\n\n'
         "namespace tfguard {\n\n// clang-format off\n"
-        f"inline constexpr FrameworkWheel kFrameworkWheels[] = {{\n{frameworks}}};\n\n"
-        f"inline constexpr LibraryWheel kLibraryWheels[] = {{\n{libraries}}};\n"
+        f"{table('FrameworkWheel', 'framework_wheels', frameworks)}\n"
+        f"{table('LibraryWheel', 'library_wheels', libraries)}"
         "// clang-format on\n\n}  // namespace tfguard\n"
     )
 

@@ -9,8 +9,10 @@ using enum Id;
 using enum Cause::Probe;
 using enum Cause::Cure;
 
+}  // namespace
+
 // clang-format off
-constexpr Cause kCauses[] = {
+std::span<const Cause> all_causes() { static const Cause kRows[] = {
   {"tf1-code", kCodeOutdated, kPackage, "tensorflow<2", "the code was written for TensorFlow 1",
    kInstall, "tensorflow<2", ""},
   {"tf2-code", kCodeOutdated, kPackage, "tensorflow>=2.1", "the code was written for TensorFlow 2",
@@ -385,20 +387,16 @@ constexpr Cause kCauses[] = {
    kInstall, "setuptools<70", ""},
   {"no-pkg-resources", kCodeOutdated, kPackage, "setuptools<82", "setuptools is too new or is not installed",
    kCommand, "python -m pip install \"setuptools<82\"", "A newer release of the package that has the import may also help."},
-};
+}; return kRows; }
 // clang-format on
-
-}  // namespace
 
 bool needs_another_framework(const Cause& cause) {
   return cause.cure == kInstall && is_framework_package(requirements_in(cause.line).front().name);
 }
 
-std::span<const Cause> all_causes() { return kCauses; }
-
 const Cause* cause_named(std::string_view key) {
-  const auto* const found = std::ranges::find(kCauses, key, &Cause::key);
-  return found == std::end(kCauses) ? nullptr : found;
+  const auto found = std::ranges::find(all_causes(), key, &Cause::key);
+  return found == all_causes().end() ? nullptr : &*found;
 }
 
 }  // namespace tfguard

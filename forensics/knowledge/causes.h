@@ -2,6 +2,7 @@
 // each or rules it out.
 #pragma once
 
+#include "base/literal.h"
 #include "forensics/knowledge/finding_ids.h"
 
 namespace tfguard {
@@ -37,14 +38,14 @@ struct Cause {
     kExperiment,
   };
 
-  std::string_view key;
+  Literal key;
   Id id;  // job-failed stands for a mistake in the job, which gets no finding of its own.
   Probe probe;
-  std::string_view subject;
-  std::string_view statement;
+  Literal subject;
+  Literal statement;
   Cure cure;
-  std::string_view line;
-  std::string_view note;
+  Literal line;
+  Literal note;
 };
 
 // Returns whether the cure is another release of a framework.

@@ -10,7 +10,7 @@ namespace tfguard {
 enum class Defect { kNone, kLargeBatch, kLargeSize };
 
 // The known defect of that cuBLAS version that can affect `gemm`. This is cheap enough for every
-// call. docs/findings.md gives the source of each.
+// call. docs/reference/findings.md gives the source of each.
 Defect defect_for(const Version& cublas, const Gemm& gemm);
 
 // A library that fails on one kind of GPU, although it has code that the GPU can run.

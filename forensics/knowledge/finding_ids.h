@@ -1,4 +1,4 @@
-// Every finding that a rule can give. docs/findings.md has a section for each.
+// Every finding that a rule can give. docs/reference/findings.md has a section for each.
 #pragma once
 
 #include <span>

@@ -136,9 +136,9 @@ std::vector<WheelChoice> wheels_for(const Release& release, Family family, const
   }
   std::vector<WheelChoice> choices;
   Version next;
-  for (auto row = std::rbegin(kLibraryWheels); row != std::rend(kLibraryWheels); ++row) {
+  for (auto row = library_wheels().rbegin(); row != library_wheels().rend(); ++row) {
     if (row->package != name) continue;
-    const bool is_oldest = row + 1 == std::rend(kLibraryWheels) || row[1].package != name;
+    const bool is_oldest = row + 1 == library_wheels().rend() || row[1].package != name;
     Requirement span{name, {}, ""};
     if (!is_oldest)
       span.bounds.push_back(

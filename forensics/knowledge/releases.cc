@@ -45,7 +45,7 @@ constexpr CompiledCudnn kCompiledCudnn[] = {
 };
 
 // Among builds of one version, the best verified comes first.
-constexpr NvidiaBuild kNvidiaBuilds[] = {
+std::span<const NvidiaBuild> nvidia_builds() { static const NvidiaBuild kRows[] = {
   {{"nvidia-tensorflow", "1.15.5+nv22.01:3.8-3.8", "11.6", "8.3", "2.17", "sm_52 sm_60 sm_61 sm_70 sm_75 sm_80 sm_86"},
    "22.01-tf1-py3", "NVIDIA's release notes, and a user's run on a glibc older than 2.27"},
   {{"nvidia-tensorflow", "1.15.5+nv22.12:3.8-3.8", "11.8", "8.7", "2.31", "sm_52 sm_60 sm_61 sm_70 sm_75 sm_80 sm_86 sm_90"},
@@ -54,7 +54,7 @@ constexpr NvidiaBuild kNvidiaBuilds[] = {
    "20.10-tf1-py3", "NVIDIA's release notes and its README of that time"},
   {{"", "2.17.0+nv25.2:3.12-3.12", "12.8", "9.7", "", "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120"},
    "25.02-tf2-py3", "NVIDIA's release notes"},
-};
+}; return kRows; }
 
 // From the support matrices in PyTorch's RELEASE.md, and the build scripts of the earlier releases.
 constexpr PyTorchVariant kPyTorchVariants[] = {
@@ -67,8 +67,8 @@ constexpr PyTorchVariant kPyTorchVariants[] = {
 };
 
 // JAX's last build for CUDA 11, from its installation guide. XLA compiles its kernels at run time.
-constexpr FrameworkWheel kJaxForCuda11 = {
-  "jax[cuda11_pip]", "0.4.25:3.9-3.12", "11.8", "8.6", "2.17", "sm_50 sm_60 sm_70 sm_80 sm_90"};
+FrameworkWheel jax_for_cuda_11() { return {
+  "jax[cuda11_pip]", "0.4.25:3.9-3.12", "11.8", "8.6", "2.17", "sm_50 sm_60 sm_70 sm_80 sm_90"}; }
 
 constexpr std::pair<std::string_view, std::string_view> kTensorFlowFlaws[] = {
   {"2.15.0", "its CUDA extra needs a TensorRT that is not on PyPI"},
@@ -173,7 +173,7 @@ Release from_pypi(Release release) {
 }
 
 void add_nvidia_builds(std::vector<Release>& releases) {
-  for (const NvidiaBuild& build : kNvidiaBuilds) {
+  for (const NvidiaBuild& build : nvidia_builds()) {
     Release release = patches_in(build.wheel).front();
     release.supply = release.package.empty() ? Supply::kContainer : Supply::kIncluded;
     release.pip_options = kNvidiaIndexes;
@@ -209,7 +209,7 @@ void add_pytorch_variants(std::vector<Release>& releases) {
 }
 
 void add_jax_for_cuda_11(std::vector<Release>& releases) {
-  Release& release = releases.emplace_back(patches_in(kJaxForCuda11).front());
+  Release& release = releases.emplace_back(patches_in(jax_for_cuda_11()).front());
   release.supply = Supply::kIncluded;
   release.pip_options = "-f https://storage.googleapis.com/jax-releases/jax_cuda_releases.html";
   release.source = "JAX's installation guide";
@@ -232,7 +232,7 @@ bool supersedes(const Release& later, const Release& earlier) {
 
 std::vector<Release> read_tables(FrameworkName framework) {
   std::vector<Release> releases;
-  for (const FrameworkWheel& wheel : kFrameworkWheels) {
+  for (const FrameworkWheel& wheel : framework_wheels()) {
     if (framework_of(wheel.package) != framework) continue;
     for (Release& patch : patches_in(wheel)) {
       Release release = from_pypi(std::move(patch));

@@ -12,7 +12,7 @@ using enum Meaning;
 // NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): the rows read best in this order.
 struct Status {
   int32_t number;
-  const char* name;  // Without the library's prefix.
+  char name[47];  // Without the library's prefix. A pointer would have to be relocated.
   Meaning meaning = kOther;
 };
 

@@ -7,7 +7,7 @@
 namespace tfguard {
 
 // clang-format off
-inline constexpr Symptom kSymptoms[] = {
+inline std::span<const Symptom> all_symptoms() { static const Symptom kRows[] = {
   // https://github.com/tensorflow/tensorflow/issues/40236
   {"tf-contrib", "No module named 'tensorflow.contrib|module 'tensorflow' has no attribute 'contrib'|module 'tensorflow.compat.v1' has no attribute 'contrib'|cannot "
    "import name 'contrib' from 'tensorflow'",
@@ -429,7 +429,7 @@ inline constexpr Symptom kSymptoms[] = {
    "cuSOLVER could not start, most often because the framework's pool has left it no GPU memory.", "gpu-memory gpu-unsupported library-mixed"},
   // https://github.com/tensorflow/models/issues/5516
   {"nonfinite", "had NaN values|had Inf values|loss: nan|loss = nan|Nan in summary histogram|returned nan values|NaN loss",
-   "A value of the job has become NaN or Inf.", "nonfinite-output gpu-unsupported known-defect index-out-of-range"},
+   "A value of the job has become NaN or Inf.", "nonfinite-output gpu-unsupported known-defect"},
   // https://github.com/Kyubyong/expressive_tacotron/issues/9
   {"checkpoint-mismatch", "Restoring from checkpoint failed|Not found: Key...not found in checkpoint|NotFoundError...not found in checkpoint|Assign requires shapes of both "
    "tensors to match|Error(s) in loading state_dict|You are trying to load a weight file containing",
@@ -752,7 +752,7 @@ inline constexpr Symptom kSymptoms[] = {
   // https://github.com/tensorflow/tensorflow/issues/30580
   {"harmless-large-allocation", "exceeds 10% of system memory|exceeds 10% of free system memory|Converting sparse IndexedSlices to a dense Tensor",
    "TensorFlow only remarks that a tensor is large, and the job goes on.", ""},
-};
+}; return kRows; }
 // clang-format on
 
 }  // namespace tfguard

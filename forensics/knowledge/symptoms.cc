@@ -124,7 +124,7 @@ std::vector<std::string> wordings_of(const Symptom& symptom) {
 
 std::vector<KnownMessage> symptoms_in(Letters letters) {
   std::vector<KnownMessage> found;
-  for (const Symptom& symptom : kSymptoms) {
+  for (const Symptom& symptom : all_symptoms()) {
     for (const std::string& wording : wordings_of(symptom)) {
       if (letters.take(wording) && (found.empty() || found.back().symptom != &symptom))
         found.push_back(
@@ -160,14 +160,14 @@ std::vector<KnownMessage> statuses_in(std::string_view pasted, const std::string
 }  // namespace
 
 const Symptom* symptom_named(std::string_view key) {
-  const auto* const found = std::ranges::find(kSymptoms, key, &Symptom::key);
-  return found == std::end(kSymptoms) ? nullptr : found;
+  const auto found = std::ranges::find(all_symptoms(), key, &Symptom::key);
+  return found == all_symptoms().end() ? nullptr : &*found;
 }
 
 const Symptom* symptom_of_status(std::string_view name) {
-  const auto* const found = std::ranges::find_if(
-      kSymptoms, [&](const Symptom& one) { return one.wordings.starts_with(name); });
-  return found == std::end(kSymptoms) ? nullptr : found;
+  const auto found = std::ranges::find_if(
+      all_symptoms(), [&](const Symptom& one) { return one.wordings.starts_with(name); });
+  return found == all_symptoms().end() ? nullptr : &*found;
 }
 
 std::vector<KnownMessage> known_messages_in(std::string_view pasted) {

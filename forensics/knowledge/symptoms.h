@@ -4,16 +4,17 @@
 #include <string>
 #include <vector>
 
+#include "base/literal.h"
 #include "forensics/knowledge/causes.h"
 
 namespace tfguard {
 
 struct Symptom {
-  std::string_view key;  // Traces store it.
+  Literal key;  // Traces store it.
   // Separated by "|". In one of them, "..." stands for any text, and '{a b}' for 'a' or 'b'.
-  std::string_view wordings;
-  std::string_view meaning;
-  std::string_view causes;  // Finding ids and keys of causes, the most frequent first.
+  Literal wordings;
+  Literal meaning;
+  Literal causes;  // Finding ids and keys of causes, the most frequent first.
   // Set if this decides what an exception is about.
   std::optional<Topic> topic = {};
 };

@@ -6,7 +6,7 @@
 namespace tfguard {
 
 // clang-format off
-inline constexpr FrameworkWheel kFrameworkWheels[] = {
+inline std::span<const FrameworkWheel> framework_wheels() { static const FrameworkWheel kRows[] = {
   {"tensorflow-gpu", "1.4.0:2.7-3.6 1.4.1:2.7-3.6", "8.0", "", "2.17", "sm_30 sm_35 sm_37 sm_52 sm_60 sm_61 compute_30/5.0 compute_35/5.0 compute_37/5.0 compute_52/5.0 compute_60/5.0 compute_61/5.0", "", "numpy>=1.12.1 protobuf>=3.3.0"},
   {"tensorflow-gpu", "1.5.0:2.7-3.6 1.5.1:2.7-3.6", "9.0", "7", "2.17", "sm_35 sm_37 sm_52 sm_60 sm_61 sm_70 compute_35/6.0 compute_37/6.0 compute_52/6.0 compute_60/6.0 compute_61/6.0 compute_70/6.0", "", "numpy>=1.12.1 protobuf>=3.4.0"},
   {"tensorflow-gpu", "1.6.0:2.7-3.6 1.7.0:2.7-3.6 1.7.1:2.7-3.6 1.8.0:2.7-3.6 1.9.0:2.7-3.6", "9.0", "7", "2.17", "sm_35 sm_37 sm_52 sm_60 sm_61 sm_70 compute_35/6.0 compute_37/6.0 compute_52/6.0 compute_60/6.0 compute_61/6.0 compute_70/6.0", "", "numpy>=1.13.3 protobuf>=3.4.0"},
@@ -85,9 +85,9 @@ inline constexpr FrameworkWheel kFrameworkWheels[] = {
   {"jax-cuda13-plugin", "0.7.2:3.11-3.14 0.8.0:3.11-3.14 0.8.1:3.11-3.14 0.8.2:3.11-3.14 0.8.3:3.11-3.14 0.9.0:3.11-3.14 0.9.0.1:3.11-3.14 0.9.1:3.11-3.14 0.9.2:3.11-3.14 0.10.0:3.11-3.14 0.10.1:3.11-3.14", "13", "", "2.27", "sm_75 sm_80 sm_90 sm_100 sm_120 compute_120/9.0", "", "nvidia-cublas>=13.0.0.19 nvidia-cudnn-cu13<10.0,>=9.12.0.46"},
   {"jax-cuda13-plugin", "0.10.2:3.11-3.14 0.11.0:3.12-3.14 0.11.1:3.12-3.15 0.11.2:3.12-3.15 0.12.0:3.12-3.15 0.12.0.1:3.12-3.15", "13", "", "2.27", "sm_75 sm_80 sm_90 sm_100 sm_110 sm_120 compute_120/9.0", "", "nvidia-cublas>=13.0.0.19 nvidia-cudnn-cu13<10.0,>=9.12.0.46"},
   {"jax-cuda13-plugin", "0.12.1:3.12-3.15", "13", "", "2.27", "sm_75 sm_80 sm_90 sm_100 sm_110 sm_120 compute_120/9.4", "", "nvidia-cublas>=13.0.0.19 nvidia-cudnn-cu13<10.0,>=9.12.0.46"},
-};
+}; return kRows; }
 
-inline constexpr LibraryWheel kLibraryWheels[] = {
+inline std::span<const LibraryWheel> library_wheels() { static const LibraryWheel kRows[] = {
   {"nvidia-cudnn-cu11", "8.5.0.96", "2.14", "sm_35 sm_50 sm_60 sm_61 sm_70 sm_75 sm_80 sm_86 compute_70/7.7"},
   {"nvidia-cudnn-cu11", "8.9.6.50", "2.14", "sm_50 sm_60 sm_61 sm_70 sm_75 sm_80 sm_86 sm_90 compute_90/7.8"},
   {"nvidia-cudnn-cu11", "9.10.2.21", "2.27", "sm_50 sm_60 sm_61 sm_70 sm_80 sm_90"},
@@ -107,7 +107,7 @@ inline constexpr LibraryWheel kLibraryWheels[] = {
   {"nvidia-cublas-cu12", "12.8.3.14", "2.27", "sm_50 sm_60 sm_61 sm_70 sm_75 sm_80 sm_86 sm_90 sm_100 sm_120 compute_120/8.7"},
   {"nvidia-cublas-cu12", "12.9.3.13", "2.27", "sm_50 sm_60 sm_61 sm_70 sm_75 sm_80 sm_86 sm_90 sm_100 sm_120 compute_120/8.7"},
   {"nvidia-cublas", "13.11.0.59", "2.5", "sm_75 sm_80 sm_86 sm_90 sm_100 sm_120 compute_120/9.0"},
-};
+}; return kRows; }
 // clang-format on
 
 }  // namespace tfguard

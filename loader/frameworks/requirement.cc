@@ -245,12 +245,13 @@ std::optional<PackageVersion> version_accepted_by(const std::vector<Requirement>
       if (release.major_part() >= kHighestPart) candidates.emplace_back(release.text() + ".1");
     }
   }
-  std::ranges::sort(candidates, std::greater());
-  for (const PackageVersion& version : candidates) {
-    if (std::ranges::all_of(requirements, [&](const auto& one) { return one.accepts(version); }))
-      return version;
+  std::optional<PackageVersion> best;
+  for (PackageVersion& version : candidates) {
+    if ((!best || *best < version) &&
+        std::ranges::all_of(requirements, [&](const auto& one) { return one.accepts(version); }))
+      best = std::move(version);
   }
-  return std::nullopt;
+  return best;
 }
 
 Requirement tightest(const std::vector<Requirement>& requirements) {

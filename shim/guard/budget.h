@@ -8,8 +8,8 @@
 namespace tfguard {
 
 // Keeps the cost of checks within a share of wall time, and divides that share fairly among
-// accounts. docs/checks.md describes the method. It takes no lock. Threads may lose each other's
-// updates to an account's demand, but never to the credit.
+// accounts. docs/reference/checks.md describes the method. It takes no lock. Threads may lose each
+// other's updates to an account's demand, but never to the credit.
 class Budget {
  public:
   struct Request {

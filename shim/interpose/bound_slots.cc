@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <atomic>
 
 #include "shim/interpose/dynamic_view.h"
@@ -70,7 +71,13 @@ void rebind_slots(const LoadedObject& user, const AddressRange& range,
 
 uint32_t wrap_functions(const LoadedObject& user, std::span<const Wrapped> functions, Slots slots) {
   uint32_t found = 0;
-  rebind(user, {1, UINTPTR_MAX}, slots, [&](void* address, const char* /*name*/) {
+  AddressRange range{UINTPTR_MAX, 0};
+  for (const Wrapped& one : functions) {
+    if (const auto real = reinterpret_cast<uintptr_t>(one.real))
+      range = {std::min(range.start, real), std::max(range.end, real + 1)};
+  }
+  if (range.end == 0) return 0;
+  rebind(user, range, slots, [&](void* address, const char* /*name*/) {
     for (size_t i = 0; i < functions.size(); ++i) {
       if (functions[i].real != address) continue;
       found |= 1 << i;

@@ -1,4 +1,4 @@
-"""Print the figures in docs/performance.md, each as a ratio within this one run."""
+"""Print the figures in docs/reference/performance.md, each as a ratio within this one run."""
 
 import json
 import os
@@ -96,7 +96,10 @@ def measure_calls():
     row("A checked GEMM", f"{ours['gemm'] - plain['gemm']:.0f} ns more", f"{plain['gemm']:.1f} ns")
     if released := os.environ.get("RELEASED"):
         turns = [
-            [call_ns({**guarded, "LD_PRELOAD": one}, "^gemm", 100)["gemm"] for one in (shim, released)]
+            [
+                call_ns({**guarded, "LD_PRELOAD": one}, "^gemm", 100)["gemm"]
+                for one in (shim, released)
+            ]
             for _ in range(20)
         ]
         now, before = (min(times) - plain["gemm"] for times in zip(*turns))
@@ -178,6 +181,8 @@ def measure_training():
 
 
 def measure_processes():
+    subprocess.run(["strip", "-o", scratch / "stripped", shim], check=True)
+    row("The stripped library", f"{(scratch / 'stripped').stat().st_size / 2**20:.2f} MiB", "")
     empty = {**bare, "LD_PRELOAD": str(build / "tests/bench/libempty.so")}
     times = timed(["/bin/true"], [bare, empty, guarded], 1500, statistics.median)
     (none, _), (least, _), (ours, _) = times
@@ -214,15 +219,21 @@ def measure_reports():
     subprocess.run(command, env={**guarded, **faults, "TFGUARD_DIR": many}, capture_output=True)
     packed = next(many.iterdir()).read_bytes()
     row("That trace", f"{len(packed) / 1024:.1f} KiB", "")
+    base = 0
     for count in (10_000, 100_000):
         for number in range(len(os.listdir(many)), count):
             (many / f"{number}.tfguard").write_bytes(packed)
         forms = [["list"], ["report"]] + ([["report", "--json"]] if count == 10_000 else [])
-        for form in forms:
-            rounds = 1 if "--json" in form else 3
+        for form in [*forms, ["prune", "--keep", "0"]]:
+            rounds = 3 if len(form) == 1 else 1
             [(seconds, peak)] = timed([str(build / "tfguard"), *form, many], [bare], rounds, min)
+            base = base or seconds
             title = f"`{' '.join(form)}` on {count:,} traces"
-            row(title, f"{seconds:.2f} s, {peak / 1024:.0f} MB", "")
+            row(
+                title,
+                f"{seconds:.2f} s, {peak / 1024:.0f} MB",
+                f"{seconds / base:.1f} times the first",
+            )
 
 
 try:

@@ -11,7 +11,7 @@ namespace {
 TEST(SymptomTable, EachRowIsFoundInItsOwnMessage) {
   const Words lines =
       split(trimmed(*read_file(SOURCE_FOLDER "/tests/support/fixtures/messages.txt")), "\n");
-  ASSERT_EQ(lines.size(), std::size(kSymptoms));
+  ASSERT_EQ(lines.size(), std::size(all_symptoms()));
   for (const std::string& line : lines) {
     const std::vector<KnownMessage> known = known_messages_in(line.substr(line.find('\t')));
     EXPECT_TRUE(!known.empty() && std::ranges::count(known, symptom_named(split(line, "\t")[0]),
@@ -22,7 +22,7 @@ TEST(SymptomTable, EachRowIsFoundInItsOwnMessage) {
 
 TEST(SymptomTable, EveryCauseExistsAndIsUsed) {
   std::set<std::string> used;
-  for (const Symptom& symptom : kSymptoms) {
+  for (const Symptom& symptom : all_symptoms()) {
     for (const std::string& key : split(symptom.causes, " ")) {
       EXPECT_TRUE(cause_named(key) || std::ranges::count(names(Id{}), key) != 0) << key;
       used.insert(key);

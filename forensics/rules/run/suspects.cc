@@ -44,7 +44,8 @@ Answer probe(const Facts& facts, Suspect& suspect) {
       break;
     }
     case Cause::Probe::kProgram:
-      if (facts.surroundings) return std::ranges::count(around.absent_programs, cause.subject) != 0;
+      if (facts.surroundings)
+        return std::ranges::count(around.absent_programs, std::string(cause.subject)) != 0;
       break;
     case Cause::Probe::kSharedMemory:
       // A dead worker's memory is free again, so even much of it rules out little.
