@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 
 #include "base/files.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/doctor/prediction.h"
 #include "cli/report/differences.h"
@@ -14,13 +15,19 @@ namespace {
 struct DiffOptions {
   std::string a;
   std::string b;
+  std::vector<std::string> folders;
   bool json = false;
   bool redacts = false;
 };
 
 // Returns nullopt for an environment.
-std::optional<TraceSet> traces_of(const std::string& path,
+std::optional<TraceSet> traces_of(const std::string& path, const std::vector<std::string>& folders,
                                   const std::shared_ptr<PrivateFolders>& hidden) {
+  const bool is_job_id = !is_present(path) && !has_any(path, {"/", "python"}) && !is_trace(path) &&
+                         path.find_first_of("0123456789") != std::string::npos;
+  if (is_job_id)
+    return TraceSet(
+        {.paths = folders, .job = path, .redacts = hidden != nullptr, .hidden = hidden});
   if (is_folder(path) ? is_present(path + "/bin") : !is_pipe(path) && !is_trace(path))
     return std::nullopt;
   return TraceSet({.paths = {path}, .job = {}, .redacts = hidden != nullptr, .hidden = hidden});
@@ -43,7 +50,7 @@ Lines difference_lines(const std::vector<Difference>& all) {
   for (const Difference& difference : all) {
     lines.push_back(difference.name);
     for (const auto& [label, texts] : {std::pair{"A", difference.a}, {"B", difference.b}}) {
-      for (const std::string& text : texts.empty() ? Row{"(none)"} : texts)
+      for (const std::string& text : texts.empty() ? std::vector<std::string>{"(none)"} : texts)
         lines.push_back(detail_line({label, text}));
     }
   }
@@ -53,8 +60,8 @@ Lines difference_lines(const std::vector<Difference>& all) {
 int diff(const DiffOptions& options) {
   // Both sides must hide the same folders, or equal paths would differ.
   const auto hidden = options.redacts ? std::make_shared<PrivateFolders>() : nullptr;
-  std::optional<TraceSet> traces_a = traces_of(options.a, hidden);
-  std::optional<TraceSet> traces_b = traces_of(options.b, hidden);
+  std::optional<TraceSet> traces_a = traces_of(options.a, options.folders, hidden);
+  std::optional<TraceSet> traces_b = traces_of(options.b, options.folders, hidden);
   const Side a = side_of(options.a, traces_a, hidden.get());
   const std::vector<Difference> all = differences(a, side_of(options.b, traces_b, hidden.get()));
   if (options.json) {
@@ -76,11 +83,15 @@ void add_diff_command(CLI::App& app, int& status) {
   CLI::App* command =
       app.add_subcommand("diff", "Show what differs between two runs or two environments");
   command
-      ->add_option(
-          "A", options->a,
-          "The first side: a trace, a folder of traces, a python program or an environment folder")
+      ->add_option("A", options->a,
+                   "The first side: a job id, a trace, a folder of traces, a python program or an "
+                   "environment folder")
       ->required();
   command->add_option("B", options->b, "The second side, in any of the same forms")->required();
+  command
+      ->add_option("--dir", options->folders,
+                   "Look for job ids in this folder (default: the folder that jobs write to)")
+      ->allow_extra_args(false);
   command->add_flag("--json", options->json, kJsonHelp);
   command->add_flag("--redact", options->redacts, kRedactHelp);
   command->footer(

@@ -20,7 +20,7 @@
 namespace tfguard {
 namespace {
 
-// The build copies docs/findings.md into this string.
+// The build copies docs/reference/findings.md into this string.
 constexpr std::string_view kManual =
 #include "cli/findings_manual.inc"
     ;

@@ -5,6 +5,7 @@
 #include <cstdio>
 
 #include "base/files.h"
+#include "cli/accounting.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/report/metrics.h"
@@ -17,7 +18,6 @@ struct ExportOptions {
   Selection selection;
   std::string format = "jsonl";
   std::string output;
-  std::optional<int64_t> since_unix_ns;
 };
 
 // A collector may read the file at any moment, so it must never see a part of it.
@@ -40,10 +40,11 @@ void export_metrics(const ExportOptions& options) {
   Selection selection = options.selection;
   selection.wants_every_job = true;
   TraceSet traces(selection);
+  if (!traces.has_source())
+    throw Refusal("the folder of traces cannot be read, so no metrics are written");
   Metrics metrics;
-  traces.skim([&](const Sighting& sighting) {
-    if (sighting.has_run_since(options.since_unix_ns.value_or(INT64_MIN))) metrics.add(sighting);
-  });
+  traces.skim([&](const Sighting& sighting) { metrics.add(sighting); });
+  settle_with_slurm(metrics.jobs());
   const std::string text =
       metrics.text(traces.overview().unread_folders + traces.overview().unread_traces);
   options.output.empty() || options.output == "-" ? print(text)
@@ -53,7 +54,6 @@ void export_metrics(const ExportOptions& options) {
 void export_events(const ExportOptions& options) {
   refuse_to_overwrite_a_trace(options.output);
   if (options.format == "prometheus") return export_metrics(options);
-  if (options.since_unix_ns) throw Refusal("--since works only with --format prometheus");
   const bool is_timeline = options.format == "perfetto";
   bool is_open = options.output.empty() || options.output == "-";
   Timeline timeline;
@@ -88,9 +88,9 @@ void add_export_command(CLI::App& app) {
   command->add_option_function<std::string>(
       "--since",
       [options](const std::string& typed) {
-        options->since_unix_ns = moment_for("--since", typed);
+        options->selection.since_unix_ns = moment_for("--since", typed);
       },
-      "For prometheus, count only the processes that have run since then, such as 1d");
+      "Export only the processes that have run since then, such as 1d");
   command->add_flag("--redact", options->selection.redacts, kRedactHelp);
   command->footer("Example:\n  tfguard export --format perfetto -o timeline.json");
   command->callback([options] { export_events(*options); });

@@ -3,8 +3,10 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 
+#include "cli/accounting.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
+#include "cli/report/job_table.h"
 #include "cli/report/json.h"
 #include "cli/stall_watch.h"
 #include "cli/traces.h"
@@ -16,17 +18,22 @@ struct ListOptions {
   Selection selection{.paths = {}, .job = {}, .wants_every_job = true};
   int64_t since_unix_ns = INT64_MIN;
   std::string user;
+  std::string host;
   bool only_failed = false;
   bool json = false;
 };
 
 // The newest job comes last, next to the prompt.
 std::vector<const Job*> chosen_jobs(const Jobs& jobs, const ListOptions& options) {
+  const auto is_meant = [&](const std::string& host) {
+    return (host + ".").starts_with(options.host + ".");
+  };
   std::vector<const Job*> chosen;
   for (const Job& job : jobs.all()) {
     if ((job.is_running || job.end_unix_ns >= options.since_unix_ns) &&
         (options.user.empty() || job.user == options.user ||
          std::to_string(job.user_id) == options.user) &&
+        (options.host.empty() || std::ranges::any_of(job.hosts, is_meant)) &&
         (!options.only_failed || job.has_trouble()))
       chosen.push_back(&job);
   }
@@ -57,11 +64,9 @@ void print_json(const std::vector<const Job*>& jobs, const Cards& cards, const O
 }
 
 void print_table(const std::vector<const Job*>& jobs) {
-  Columns columns;
-  columns.make_room_for(job_columns());
-  for (const Job* job : jobs) columns.make_room_for(job_row(*job));
-  print(columns.line(job_columns()) + "\n");
-  print_each(jobs, [&](const Job& job) { return columns.line(job_row(job)) + "\n"; });
+  const JobTable table(jobs, kJobTableWidth);
+  print(table.heading() + "\n");
+  print_each(jobs, [&](const Job& job) { return table.line(job) + "\n"; });
 }
 
 void list(const ListOptions& options) {
@@ -72,6 +77,7 @@ void list(const ListOptions& options) {
     const size_t job = jobs.add(sighting);
     if (sighting.has_run_since(options.since_unix_ns)) cards.add(sighting, job);
   });
+  settle_with_slurm(jobs);
   const std::vector<const Job*> chosen = chosen_jobs(jobs, options);
   if (options.json) return print_json(chosen, cards, traces.overview());
 
@@ -106,6 +112,9 @@ void add_list_command(CLI::App& app) {
       },
       "Only jobs that have run since then, such as 2h, 7d or 2026-03-01");
   command->add_option("--user", options->user, "Only the jobs of this user, by name or number");
+  command->add_option("--job", options->selection.job,
+                      "Only the job with this id, or the tasks of this array");
+  command->add_option("--host", options->host, "Only the jobs that had a process on this host");
   command->add_flag("--failed", options->only_failed,
                     "Only jobs that have an error, have died, or are stalled");
   command->add_option_function<std::string>(

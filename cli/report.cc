@@ -1,6 +1,7 @@
 #include <CLI/CLI.hpp>
 
 #include "base/files.h"
+#include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/traces.h"
 
@@ -48,6 +49,14 @@ void add_report_command(CLI::App& app, int& status) {
   command->add_option_function<int64_t>(
       "--pid", [options](int64_t pid) { options->selection.pid = pid; },
       "Report only on the process with this id");
+  command->add_option("--user", options->selection.user,
+                      "Report only on the processes of this user, by name or number");
+  command->add_option_function<std::string>(
+      "--since",
+      [options](const std::string& typed) {
+        options->selection.since_unix_ns = moment_for("--since", typed);
+      },
+      "Report only on the processes that have run since then, such as 2h or 2026-03-01");
   command->add_flag("--full", options->is_full, "Give all the evidence, and not only the verdict");
   command->add_flag("--json", options->json, kJsonHelp);
   command->add_option("--html", options->html,

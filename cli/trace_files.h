@@ -10,7 +10,7 @@
 
 namespace tfguard {
 
-// Returns the folder that jobs write to, by the variables and the site's configuration.
+// Returns the folder that jobs write to, by the variables and the cluster's configuration.
 TraceFolder chosen_trace_folder(const Configuration& site);
 
 struct FoundTraces {

@@ -1,6 +1,7 @@
 #include "cli/traces.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <future>
@@ -8,6 +9,7 @@
 
 #include "base/durations.h"
 #include "base/files.h"
+#include "cli/accounting.h"
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "forensics/survey/surroundings.h"
@@ -121,7 +123,9 @@ TraceSet::TraceSet(Selection selection) : selection_(std::move(selection)) {
   if (found.paths.empty() && (!selection_.wants_every_job || found.unread_folders != 0))
     throw ExplainedRefusal();
   const bool wants_latest_job = selection_.paths.empty() && selection_.job.empty() &&
-                                !selection_.pid && !selection_.wants_every_job;
+                                !selection_.pid && selection_.user.empty() &&
+                                !selection_.since_unix_ns && !selection_.wants_every_job;
+  has_source_ = !found.paths.empty() || !found.folders.empty();
   paths_ = wants_latest_job ? traces_of_latest_job(found.paths) : std::move(found.paths);
   overview_.unread_folders = found.unread_folders;
 
@@ -145,8 +149,14 @@ void TraceSet::find_private_folders() {
 }
 
 bool TraceSet::is_selected(const Process& process) const {
-  return (selection_.job.empty() || process.job == selection_.job) &&
-         selection_.pid.value_or(process.pid) == process.pid;
+  const std::string& user = selection_.user;
+  return (selection_.job.empty() || is_job_meant(selection_.job, process.job, process.task)) &&
+         selection_.pid.value_or(process.pid) == process.pid &&
+         (user.empty() || user == std::to_string(process.user_id) || user == user_of(process));
+}
+
+bool TraceSet::is_recent(const Sighting& sighting) const {
+  return sighting.has_run_since(selection_.since_unix_ns.value_or(INT64_MIN));
 }
 
 Trace TraceSet::load(const std::string& path) const {
@@ -202,17 +212,21 @@ void TraceSet::read_all(bool is_whole, const Render& render,
       if (!reading.is_readable) ++overview_.unread_traces;
       if (!reading.complaints.empty()) progress.clear();
       for (const std::string& complaint : reading.complaints) complain(complaint);
-      if (!reading.sighting) continue;
+      if (!reading.sighting || !is_recent(*reading.sighting)) continue;
       visited_.push_back(first + i);
       take(reading);
     }
   }
   if (!paths_.empty() && overview_.unread_traces == paths_.size()) throw ExplainedRefusal();
   if (!visited_.empty() || selection_.wants_every_job) return;
-  throw Refusal(fmt::format("no trace belongs to {}{}{}",
-                            selection_.pid ? fmt::format("process {}", *selection_.pid) : "",
-                            selection_.pid && !selection_.job.empty() ? " of " : "",
-                            selection_.job.empty() ? "" : "job " + selection_.job));
+  std::vector<std::string> owners;
+  if (selection_.pid) owners.push_back(fmt::format("process {}", *selection_.pid));
+  if (!selection_.job.empty()) owners.push_back("job " + selection_.job);
+  if (!selection_.user.empty()) owners.push_back("user " + selection_.user);
+  const std::optional<int64_t> since = selection_.since_unix_ns;
+  throw Refusal(fmt::format("no trace belongs to {}{}{}", owners.empty() ? "a job" : "",
+                            fmt::join(owners, " of "),
+                            since ? " since " + local_time(*since) : ""));
 }
 
 void TraceSet::for_each(const Visit& visit, const Render& render) {
@@ -228,6 +242,7 @@ void TraceSet::skim(const Glance& glance) {
 
 void TraceSet::build_overview() {
   skim([&](const Sighting& sighting) { overview_.add(sighting); });
+  if (overview_.jobs().all().size() > 1) settle_with_slurm(overview_.jobs());
 }
 
 ShownProcesses TraceSet::read_again(const std::vector<size_t>& indices) const {

@@ -22,6 +22,8 @@ struct Selection {
   std::string job;
   bool redacts = false;
   std::optional<int64_t> pid = {};
+  std::string user = {};
+  std::optional<int64_t> since_unix_ns = {};
   bool wants_every_job = false;  // Without paths, and even if there is none.
   std::chrono::nanoseconds stall_limit = kUsualStallLimit;
   // Set only for redaction. Selections that are shown together share it.
@@ -49,6 +51,8 @@ class TraceSet {
   void skim(const Glance& glance);
 
   bool is_redacted() const { return selection_.redacts; }
+  // Returns false if no folder of traces could be listed, so that nothing can be counted.
+  bool has_source() const { return has_source_; }
   const Overview& overview() const { return overview_; }
   // Reads these processes again, whole. The indices count the visited processes.
   ShownProcesses read_again(const std::vector<size_t>& indices) const;
@@ -58,6 +62,7 @@ class TraceSet {
 
   void find_private_folders();
   bool is_selected(const Process& process) const;
+  bool is_recent(const Sighting& sighting) const;
   Trace load(const std::string& path) const;
   Reading read_one(const std::string& path, bool is_whole, const Render& render) const;
   void read_all(bool is_whole, const Render& render,
@@ -69,6 +74,7 @@ class TraceSet {
   std::map<std::string, std::string> piped_;  // Saved by path: a pipe can be read only once.
   std::vector<size_t> visited_;               // Indices into paths_.
   Overview overview_;
+  bool has_source_ = false;
 };
 
 Lines report_lines(const TraceSet& traces, Depth depth);

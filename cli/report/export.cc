@@ -22,6 +22,7 @@ uint64_t last_moment(const Trace& trace) {
   const Facts& facts = trace.facts;
   uint64_t last =
       std::max(facts.ending ? facts.ending->time_ns : 0, trace.running_for_ns.value_or(0));
+  last = std::max(last, facts.activity.stall_seen_ns);
   for (const Call& call : facts.activity.calls)
     last = std::max(last, call.start_ns + call.duration_ns.value_or(0));
   for (const Library& library : facts.libraries) last = std::max(last, library.time_ns);

@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/report/charts.h"
+#include "cli/report/job_table.h"
 #include "cli/report/markup.h"
 #include "cli/report/overview.h"
 #include "cli/report/page_style.h"
@@ -250,18 +251,20 @@ Html jobs_part(const Jobs& jobs) {
   Html rows;
   for (const Job* job : jobs.most_urgent(kMaxJobsOnPage)) {
     const Row row = job_row(*job);
+    const std::optional<Device> card = job->cause() ? job->cause()->finding.card : std::nullopt;
     const char* style = job->has_trouble()              ? "error"
                         : job->state() == JobState::kOk ? "good"
                                                         : "faint";
     rows += Html::of(
         "<tr><td class=name><a "
         "href=\"#process-{}\">{}</a></td><td>{}</td><td>{}</td><td>{}</td><td "
-        "class={}>{}</td><td>{}</td><td>{}</td><td class=wide>{}</td><td class=wide>{}</td></tr>\n",
+        "class={}>{}</td><td>{}</td><td class=wide>{}</td><td class=wide>{}</td><td "
+        "class=wide>{}</td></tr>\n",
         job->example, row[0], row[1], row[2], row[3], style, row[4], row[5], row[6], row[7],
-        row[8]);
+        card ? card_phrase(*card) : "-");
   }
   Html html = lined_table(Html::of("<th>Job</th><th>User</th><th>Start</th><th>Time</th><th>State</"
-                                   "th><th>Ranks</th><th>Cause</th><th>Line</th><th>GPU</th>"),
+                                   "th><th>Host</th><th>Command</th><th>Cause</th><th>GPU</th>"),
                           rows);
   if (jobs.all().size() > kMaxJobsOnPage)
     html += Html::of("<p class=faint>And {} more, which <code>tfguard list</code> shows.</p>",

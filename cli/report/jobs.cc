@@ -6,10 +6,13 @@
 
 #include <algorithm>
 #include <ctime>
+#include <mutex>
 #include <set>
 
 #include "base/durations.h"
+#include "base/files.h"
 #include "base/text.h"
+#include "forensics/launcher.h"
 #include "forensics/present/phrases.h"
 
 namespace tfguard {
@@ -73,6 +76,22 @@ std::vector<Job::Rank> ranks_in_stall(const Job& job) {
   return distinct(std::move(ranks));
 }
 
+// An interpreter's name and the folders would take the room of what tells jobs apart.
+std::string in_short(const std::vector<std::string>& command) {
+  constexpr size_t kMaxBytes = 120;
+  auto word = command.begin();
+  if (command.size() > 1 && file_name(*word).starts_with("python")) {
+    word = std::find_if(word + 1, command.end() - 1, [](const std::string& one) {
+      return !one.starts_with('-') || one == "-c" || one == "-m";
+    });
+  }
+  std::string text = word == command.end() ? "" : std::string(file_name(*word++));
+  for (; word != command.end() && text.size() < kMaxBytes; ++word) text += " " + *word;
+  return text.substr(0, kMaxBytes);
+}
+
+}  // namespace
+
 std::string local_time(int64_t unix_ns) {
   const time_t seconds = unix_ns / kNsPerSecond;
   tm local{};
@@ -82,9 +101,29 @@ std::string local_time(int64_t unix_ns) {
   return text.data();
 }
 
-}  // namespace
+std::string Job::name() const {
+  return !task.empty() ? task : id.empty() ? fmt::format("pid {}", pid) : id;
+}
 
-std::string Job::name() const { return id.empty() ? fmt::format("pid {}", pid) : id; }
+void Job::settle(const std::string& recorded, int64_t recorded_end_unix_ns) {
+  has_lost_process = false;
+  is_running = matches_any("RUNNING COMPLETING SUSPENDED", recorded);
+  if (is_running) return;
+  end_unix_ns = std::max(end_unix_ns, recorded_end_unix_ns);
+  if (recorded == "COMPLETED") return;
+  // Slurm ends a job with these signals.
+  const bool is_slurms_doing = death.empty() || matches_any("SIGTERM SIGKILL", death);
+  if (matches_any("CANCELLED PREEMPTED REQUEUED", recorded)) {
+    is_interrupted = true;
+    if (error && error->finding.id == Id::kJobFailed && is_slurms_doing) error.reset();
+    return;
+  }
+  if (is_slurms_doing) death = recorded;
+  if (has_trouble()) return;
+  error = std::make_unique<Cause>(Cause{{}, hosts.front(), example});
+  error->finding.id = Id::kJobFailed;
+  error->finding.summary = "Slurm recorded the job's end as " + recorded;
+}
 
 const Job::Cause* Job::cause() const {
   return error ? error.get() : last_work_unix_ns <= stalled_unix_ns ? stall.get() : nullptr;
@@ -141,7 +180,7 @@ std::string Job::who_is_behind() const {
 size_t Jobs::job_of(const Sighting& sighting, const std::string& user) {
   const Process& process = sighting.process;
   if (!process.job.empty())
-    return by_id_.try_emplace(process.job + " " + user, jobs_.size()).first->second;
+    return by_id_.try_emplace(process.job_name() + " " + user, jobs_.size()).first->second;
   const std::string space = process.pid_space();
   size_t job = jobs_.size();
   for (const int64_t pid : process.parent_and_ancestors()) {
@@ -178,6 +217,8 @@ size_t Jobs::add(const Sighting& sighting) {
   Job& job = index < jobs_.size() ? jobs_[index] : jobs_.emplace_back();
   if (job.processes++ == 0 || process.start_unix_ns < job.start_unix_ns) {
     job.id = process.job;
+    job.task = process.task;
+    job.command = in_short(process.command);
     job.user = user;
     job.user_id = process.user_id;
     job.pid = process.pid;
@@ -188,6 +229,13 @@ size_t Jobs::add(const Sighting& sighting) {
   job.stalled_unix_ns = std::max(job.stalled_unix_ns, sighting.stalled_unix_ns.value_or(0));
   if (sighting.stalled_unix_ns)
     job.stalled_start_unix_ns = std::min(job.stalled_start_unix_ns, process.start_unix_ns);
+  if (std::ranges::count(job.hosts, process.host) == 0) job.hosts.push_back(process.host);
+  if (!sighting.death.empty() && sighting.last_seen_unix_ns() < job.death_unix_ns) {
+    job.death = sighting.death;
+    job.death_unix_ns = sighting.last_seen_unix_ns();
+  }
+  job.has_open_end |=
+      !sighting.has_ended_by_itself() || matches_any("SIGTERM SIGKILL", sighting.death);
   job.is_running |= sighting.liveness == Liveness::kRunning;
   job.has_lost_process |= is_lost(sighting, job);
   if (sighting.has_ended_by_itself()) job.ended.emplace(process.pid_space(), process.pid);
@@ -241,7 +289,9 @@ std::string Jobs::headline() const {
 std::string user_of(const Process& process) {
   if (!process.user.empty()) return process.user;
   // A look-up can be a request to a directory server.
+  static std::mutex mutex;
   static std::map<uint32_t, std::string> known;
+  const std::lock_guard lock(mutex);
   const auto [entry, is_new] = known.try_emplace(process.user_id, std::to_string(process.user_id));
   if (const passwd* account = is_new ? getpwuid(process.user_id) : nullptr)
     entry->second = account->pw_name;
@@ -249,33 +299,15 @@ std::string user_of(const Process& process) {
 }
 
 std::string origin_line(const Process& process) {
-  return fmt::format("{} of {}, started {}", process.job.empty() ? "a job" : "job " + process.job,
-                     user_of(process), local_time(process.start_unix_ns));
+  return fmt::format("{} of {}, started {}",
+                     process.job.empty() ? "a job" : "job " + process.job_name(), user_of(process),
+                     local_time(process.start_unix_ns));
 }
 
-Row job_columns() {
-  return {"JOB", "USER", "START", "TIME", "STATE", "RANKS", "CAUSE", "LINE", "GPU"};
-}
-
-Row job_row(const Job& job) {
-  const int64_t end = job.is_running ? unix_now_ns() : job.end_unix_ns;
-  Row row = {printable(job.name()),
-             printable(job.user),
-             local_time(job.start_unix_ns),
-             duration_text(std::chrono::nanoseconds(end - job.start_unix_ns)),
-             std::string(name_of(job.state())),
-             std::to_string(std::max<size_t>(job.rank_count(), 1))};
-  const Job::Cause* cause = job.cause();
-  if (!cause) {
-    row.insert(row.end(), {"-", "-", "-"});
-    return row;
-  }
-  const Headline& finding = cause->finding;
-  row.insert(
-      row.end(),
-      {std::string(name_of(finding.id)), finding.line.empty() ? "-" : printable(finding.line),
-       finding.card ? printable(card_phrase(*finding.card) + " on " + cause->host) : "-"});
-  return row;
+bool is_job_meant(const std::string& typed, const std::string& id, const std::string& task) {
+  const std::string& name = task.empty() ? id : task;
+  // A job's first run has no number, since it did not know of the next.
+  return typed == id || typed == name + "#1" || is_task_meant(typed, task);
 }
 
 }  // namespace tfguard

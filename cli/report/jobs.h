@@ -7,7 +7,6 @@
 #include <set>
 
 #include "cli/report/sighting.h"
-#include "cli/report/table.h"
 
 namespace tfguard {
 
@@ -35,6 +34,11 @@ struct Job {
   };
 
   std::string id;  // Empty if no launcher gave one.
+  std::string task;
+  std::string command;  // In short.
+  std::vector<std::string> hosts;
+  std::string death;  // Of the process that died first.
+  int64_t death_unix_ns = INT64_MAX;
   std::string user;
   uint32_t user_id = 0;
   int64_t pid = 0;  // Of its first process.
@@ -52,8 +56,11 @@ struct Job {
   bool is_running = false;
   bool has_lost_process = false;
   bool is_interrupted = false;
+  bool has_open_end = false;  // A process has not said how it ended.
 
   std::string name() const;
+  // Takes the state that Slurm has recorded, such as "TIMEOUT".
+  void settle(const std::string& recorded, int64_t recorded_end_unix_ns);
   JobState state() const;
   // Returns null unless the job has an error, or is stalled.
   const Cause* cause() const;
@@ -71,6 +78,7 @@ class Jobs {
   size_t add(const Sighting& sighting);
 
   const std::deque<Job>& all() const { return jobs_; }
+  std::deque<Job>& all() { return jobs_; }
   // Returns at most `limit` jobs: those in trouble first, and the newest first among equals.
   std::vector<const Job*> most_urgent(size_t limit) const;
   // Returns text such as "25 jobs of 4 users: 6 failed, 19 ok".
@@ -90,13 +98,16 @@ class Jobs {
   std::map<std::pair<std::string, int64_t>, Parent> by_pid_;  // Only for jobs without an id.
 };
 
+// Returns text such as "2026-03-01 09:30".
+std::string local_time(int64_t unix_ns);
+
 // The user's name, or else the number.
 std::string user_of(const Process& process);
 
 // Returns text such as "job 8812 of ann, started 2026-03-01 09:30".
 std::string origin_line(const Process& process);
 
-Row job_columns();
-Row job_row(const Job& job);
+// Returns whether a user who types this id means that job.
+bool is_job_meant(const std::string& typed, const std::string& id, const std::string& task);
 
 }  // namespace tfguard

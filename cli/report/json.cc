@@ -137,6 +137,10 @@ Json job_json(const Job& job) {
   const Headline finding = cause ? cause->finding : Headline();
   const JobState state = job.state();
   return {{"job", text_or_null(job.id)},
+          {"task", text_or_null(job.task)},
+          {"command", job.command},
+          {"hosts", job.hosts},
+          {"death", text_or_null(cause ? job.death : "")},
           {"user", job.user},
           {"pid", job.pid},
           {"start_time", iso_time(job.start_unix_ns)},
@@ -181,6 +185,7 @@ Json identity_json(const Trace& trace) {
           {"parent_pid", of_a_job(process.parent_pid)},
           {"host", text_or_null(process.host)},
           {"job", text_or_null(process.job)},
+          {"task", text_or_null(process.task)},
           {"rank", value_or_null(process.rank)},
           {"user", text_or_null(process.user)},
           {"command", process.command},

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/durations.h"
 #include "base/text.h"
 
 namespace tfguard {
@@ -73,7 +74,9 @@ std::string Metrics::text(size_t unreadable) const {
          gauge("outputs", "Outputs of products and convolutions that were seen.", outputs_) +
          gauge("checked_outputs", "Outputs that were checked on the GPU.", checked_outputs_) +
          gauge("unreadable_paths", "Traces and folders that could not be read.",
-               {{"", unreadable}});
+               {{"", unreadable}}) +
+         gauge("export_timestamp_seconds", "When these metrics were written.",
+               {{"", unix_now_ns() / kNsPerSecond}});
 }
 
 }  // namespace tfguard

@@ -9,6 +9,7 @@ namespace tfguard {
 class Metrics {
  public:
   void add(const Sighting& sighting);
+  Jobs& jobs() { return jobs_; }
   std::string text(size_t unreadable) const;
 
  private:

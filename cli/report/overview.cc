@@ -44,8 +44,12 @@ void Overview::add(const Sighting& sighting) {
   const Process& process = sighting.process;
   const size_t index = members_.size();
   cards_.add(sighting, jobs_.add(sighting));
-  Member& member = members_.emplace_back(Member{
-      process.host, process.job, process.rank, process.pid, stable_hash(sighting.framework), {}});
+  Member& member = members_.emplace_back(Member{process.host,
+                                                process.job_name(),
+                                                process.rank,
+                                                process.pid,
+                                                stable_hash(sighting.framework),
+                                                {}});
   for (const auto& [name, aspect] : sighting.stack) {
     const auto [number, is_new] =
         variant_numbers_.try_emplace({name, aspect.identity}, variants_.size());
@@ -55,12 +59,13 @@ void Overview::add(const Sighting& sighting) {
   for (const Headline& finding : sighting.findings) {
     const Cause first{finding.id, finding.severity, finding.summary, finding.cause,
                       {},         causes_.size()};
-    // Processes that failed in different ways must not look alike.
-    causes_
-        .try_emplace({finding.severity, finding.id,
-                      finding.id == Id::kJobFailed ? finding.summary : finding.subject},
-                     first)
-        .first->second.members.push_back(index);
+    // Processes that failed in different ways must not look alike. A bad card spoils any layer.
+    const std::string key = finding.id == Id::kJobFailed ? finding.summary
+                            : finding.blames_card        ? "card"
+                                                         : finding.subject;
+    Members& members =
+        causes_.try_emplace({finding.severity, finding.id, key}, first).first->second.members;
+    if (members.empty() || members.back() != index) members.push_back(index);
   }
   with_errors_ += sighting.has_error() ? 1 : 0;
   if (sighting.state.empty()) return;

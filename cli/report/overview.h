@@ -55,6 +55,7 @@ class Overview {
   size_t size() const { return members_.size(); }
   bool has_error() const;
   const Jobs& jobs() const { return jobs_; }
+  Jobs& jobs() { return jobs_; }
   const Cards& cards() const { return cards_; }
   // Returns a line such as "4 processes of job 8812 on 2 hosts: 1 with an error, 1 unfinished".
   std::string headline() const;

@@ -10,6 +10,8 @@ using Row = std::vector<std::string>;
 class Columns {
  public:
   void make_room_for(const Row& row);
+  // Cuts the column as far as the whole `width` needs, but not below `least`.
+  void narrow(size_t column, size_t least, size_t width);
   std::string line(const Row& row) const;
 
  private:

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "cli/report/job_table.h"
 #include "cli/report/overview.h"
 #include "cli/report/process_state.h"
 #include "cli/report/report.h"
@@ -94,14 +95,12 @@ Lines groups(const Overview& overview, const std::vector<Group>& all, Describe d
   return lines;
 }
 
-// The line and the card would make the rows too wide. `tfguard list` has them.
 Lines jobs_table(const Jobs& jobs) {
   constexpr size_t kMaxJobsShown = 30;
-  constexpr size_t kColumnsShown = 7;
-  std::vector<Row> rows = {job_columns()};
-  for (const Job* job : jobs.most_urgent(kMaxJobsShown)) rows.push_back(job_row(*job));
-  for (Row& row : rows) row.resize(kColumnsShown);
-  Lines lines = aligned(rows);
+  const std::vector<const Job*> shown = jobs.most_urgent(kMaxJobsShown);
+  const JobTable table(shown, kJobTableWidth - 2);
+  Lines lines = {table.heading()};
+  for (const Job* job : shown) lines.emplace_back(table.line(*job));
   if (jobs.all().size() > kMaxJobsShown)
     lines.push_back(fmt::format("and {} more. To see all, run: tfguard list",
                                 jobs.all().size() - kMaxJobsShown));

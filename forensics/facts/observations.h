@@ -46,6 +46,10 @@ struct Process {
   bool may_have_moved = false;              // It may have started in another working folder.
   bool is_probe = false;  // Python has started it, and it is a tool or a line of `python -c`.
 
+  std::string task;  // Set for an array task or a requeued job, as in "8812_3#2".
+
+  const std::string& job_name() const { return task.empty() ? job : task; }
+
   std::vector<int64_t> parent_and_ancestors() const {
     std::vector<int64_t> pids = ancestors;
     pids.insert(pids.begin(), parent_pid);
@@ -59,7 +63,7 @@ struct Process {
 };
 TFGUARD_FIELDS(Process, pid, parent_pid, host, job, run, rank, start_unix_ns, command,
                working_folder, environment, glibc, kernel_module, user_id, unwritable_jit_cache,
-               user, home, ancestors, lacks_avx, identity, may_have_moved, is_probe)
+               user, home, ancestors, lacks_avx, identity, may_have_moved, is_probe, task)
 
 // Returns the process's command, quoted for a shell.
 std::string command_line(const Process& process);

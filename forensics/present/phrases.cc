@@ -155,7 +155,8 @@ std::string process_title(const Process& process) {
                      command_line(process));
 }
 
-std::string ending_phrase(std::optional<int> status, std::optional<int> signal) {
+// strsignal is not used, because it reads the job's environment to find a translation.
+std::string_view signal_phrase(int signal) {
   constexpr std::pair<int, std::string_view> kSignals[] = {
       {SIGHUP, "SIGHUP"},
       {SIGINT, "SIGINT"},
@@ -169,12 +170,16 @@ std::string ending_phrase(std::optional<int> status, std::optional<int> signal) 
       {SIGPIPE, "SIGPIPE, a closed pipe"},
       {SIGTERM, "SIGTERM"},
       {SIGXCPU, "SIGXCPU, the limit on CPU time"}};
+  const auto* const found =
+      std::ranges::find(kSignals, signal, &std::pair<int, std::string_view>::first);
+  return found == std::end(kSignals) ? "" : found->second;
+}
+
+std::string ending_phrase(std::optional<int> status, std::optional<int> signal) {
   if (!signal) return fmt::format("exited with status {}", status.value_or(0));
-  // strsignal is not used, because it reads the job's environment to find a translation.
-  for (const auto& [number, name] : kSignals) {
-    if (number == *signal) return fmt::format("was ended by signal {} ({})", number, name);
-  }
-  return fmt::format("was ended by signal {}", *signal);
+  const std::string_view name = signal_phrase(*signal);
+  return fmt::format("was ended by signal {}{}", *signal,
+                     name.empty() ? "" : fmt::format(" ({})", name));
 }
 
 std::string line_of(const Facts& facts, const Frame& frame) {

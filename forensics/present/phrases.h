@@ -34,6 +34,8 @@ Lines compile_lines(const Facts& facts, const GpuCode& code);
 Lines library_lines(const Library& library);
 std::string process_title(const Process& process);
 
+// Returns text such as "SIGBUS, a bus error", or nothing for a rare signal.
+std::string_view signal_phrase(int signal);
 // Returns text such as "exited with status 3".
 std::string ending_phrase(std::optional<int> status, std::optional<int> signal);
 

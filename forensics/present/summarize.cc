@@ -73,6 +73,15 @@ Headline headline_of(const Facts& facts, const Finding& finding) {
           finding.blames_card && !finding.cause && finding.severity == Severity::kError};
 }
 
+std::string death_of(const Facts& facts, const Failure& failure) {
+  if (facts.exception) return facts.exception->type;
+  const int signal = failure.likely_signal();
+  if (signal == 0) return failure.status ? fmt::format("status {}", *failure.status) : "";
+  const std::string_view name = signal_phrase(signal);
+  return name.empty() ? fmt::format("signal {}", signal)
+                      : std::string(name.substr(0, name.find(',')));
+}
+
 std::optional<int64_t> end_time_of(const Facts& facts) {
   if (!facts.ending && !facts.exit && !facts.activity.termination) return std::nullopt;
   const uint64_t last_call_ns =
@@ -99,7 +108,11 @@ ProcessSummary summarize(const Facts& facts, const Findings& findings) {
   }
   if (const Device* only = facts.card({}); only && summary.used_cards.empty())
     summary.used_cards = {*only};
-  for (const Finding& finding : findings) summary.findings.push_back(headline_of(facts, finding));
+  for (const Finding& finding : findings) {
+    summary.findings.push_back(headline_of(facts, finding));
+    if (const auto* job = finding.as<JobFailure>(); job && finding.is_complaint())
+      summary.death = death_of(facts, job->failure);
+  }
   for (const FunctionTotals& function : facts.activity.functions) {
     const std::string& name = function.name;
     if (is_for(Purpose::kCollective, name)) {

@@ -1,6 +1,6 @@
-// The layout of a trace file, which docs/trace.md describes. Stored traces must stay readable, so
-// a change here needs a new kTraceFormat and a reader for the old one. The exception is a new
-// member at the end of the header, where older traces hold zeros.
+// The layout of a trace file, which docs/reference/trace.md describes. Stored traces must stay
+// readable, so a change here needs a new kTraceFormat and a reader for the old one. The exception
+// is a new member at the end of the header, where older traces hold zeros.
 #pragma once
 
 #include <algorithm>

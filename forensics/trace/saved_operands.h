@@ -1,7 +1,7 @@
 #pragma once
 
-// A saved GEMM: a folder with call.json, a.npy, b.npy, c.npy and bias.npy, which docs/checks.md
-// describes.
+// A saved GEMM: a folder with call.json, a.npy, b.npy, c.npy and bias.npy, which
+// docs/reference/checks.md describes.
 
 #include <string>
 

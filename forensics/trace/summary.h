@@ -43,13 +43,14 @@ struct ProcessSummary {
   uint64_t collectives = 0;
   uint64_t launches = 0;
   CleanPeers clean_peers = {};
+  std::string death = {};  // The type of its exception, its signal or its bad status, if known.
 
   bool has_error() const {
     return std::ranges::count(findings, Severity::kError, &Headline::severity) != 0;
   }
 };
 TFGUARD_FIELDS(ProcessSummary, process, end_unix_ns, framework, stack, used_cards, findings,
-               outputs, checked_outputs, collectives, launches, clean_peers)
+               outputs, checked_outputs, collectives, launches, clean_peers, death)
 
 // A packed trace starts with its summary, so that a list need not unpack it and apply the rules. It
 // holds what the job's own tfguard concluded.

@@ -69,6 +69,7 @@ Process describe_this_process(Variables environment) {
 
   process.run = value_in(environment, "TFGUARD_RUN").value_or("");
   process.job = job_in(environment);
+  process.task = task_in(environment);
   process.rank = rank_in(environment);
   process.start_unix_ns = unix_now_ns();
   process.command = start_up_command();

@@ -34,9 +34,10 @@ TEST_F(Site, TheListHasARowForEachJob) {
               ElementsAre("null", "nonfinite-output", "job-failed", "null", "null"));
   EXPECT_EQ(jobs[1]["processes"], 2);
   EXPECT_TRUE(jobs[2]["gpu"].contains("uuid")) << "a killed job has a card too";
-  EXPECT_THAT(tfguard({"list"}).out,
-              ContainsRegex("\n2 +bob +20[-0-9]+ [:0-9]+ .* failed +2 +nonfinite-output +- +GPU-.* "
-                            "at 0000:03:00.0 on "));
+  EXPECT_THAT(
+      tfguard({"list"}).out,
+      ContainsRegex(
+          "\n2 +bob +[-0-9]+ [:0-9]+ .* failed +[^ ]+ +2x demo healthy +nonfinite-output\n"));
 
   EXPECT_THAT(column(listed({"--failed"})["jobs"], "job"), ElementsAre("2", "3"));
   EXPECT_THAT(column(listed({"--user", "bob"})["jobs"], "job"), ElementsAre("2"));

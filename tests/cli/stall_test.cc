@@ -121,6 +121,12 @@ TEST_F(Stalls, RunSaysWhereAndLeavesTheJobRunning) {
   EXPECT_EQ(count_of("has made no progress", child.so_far().err), 1);
   EXPECT_EQ(listed()["jobs"][0]["state"], "failed");
   EXPECT_EQ(listed()["jobs"][0]["cause"], "job-stalled");
+  const Json timeline = Json::parse(tfguard({"export", "--format", "perfetto"}).out);
+  double longest_us = 0;
+  for (const Json& event : timeline["traceEvents"]) {
+    if (event["name"] == "cublasGemmEx") longest_us = std::max(longest_us, event.value("dur", 0.0));
+  }
+  EXPECT_GE(longest_us, 500'000) << "the call lasts as long as the stall that was recorded";
 }
 
 TEST_F(Stalls, AJobThatIsKilledInACallStillHasItsLine) {
@@ -129,7 +135,7 @@ TEST_F(Stalls, AJobThatIsKilledInACallStillHasItsLine) {
         "'dense')\ngraph.run()\nos.environ['SIM_KILL'] = 'cublasGemmEx'\ngraph.run()\n");
   env["PYTHONPATH"] = built("sim/site-packages");
   run({"/usr/bin/python3", "train.py"});
-  EXPECT_THAT(tfguard({"list"}).out, ContainsRegex("failed +1 +job-failed +train.py:4 +GPU-"));
+  EXPECT_THAT(tfguard({"list"}).out, ContainsRegex("failed .* job-failed at train.py:4\n"));
 }
 
 TEST_F(Stalls, OnANetworkFileSystemRunShowsItToOtherNodes) {

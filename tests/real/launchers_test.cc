@@ -72,14 +72,12 @@ TEST_F(Launchers, TwentyFiveMixedJobsGiveOneListAndOnePage) {
     EXPECT_EQ(listed["ranks"], 2);
     ASSERT_EQ(listed["state"], *kind.cause ? "failed" : "ok") << listed;
     if (!*kind.cause) continue;
-    for (const Words& lines : texts) {
-      EXPECT_THAT(lines,
-                  Contains(testing::AllOf(
-                      HasSubstr(listed["job"].get<std::string>()),
-                      HasSubstr("user" + std::to_string(number % 3)), HasSubstr(kind.cause),
-                      HasSubstr(kind.line),
-                      HasSubstr("0000:0" + std::to_string(number % 5 == 1 ? 7 : number % 5)))));
-    }
+    const auto is_its_row = testing::AllOf(HasSubstr(listed["job"].get<std::string>()),
+                                           HasSubstr("user" + std::to_string(number % 3)),
+                                           HasSubstr(kind.cause), HasSubstr(kind.line));
+    EXPECT_THAT(texts[0], Contains(is_its_row));
+    const std::string card = "0000:0" + std::to_string(number % 5 == 1 ? 7 : number % 5);
+    EXPECT_THAT(texts[1], Contains(testing::AllOf(is_its_row, HasSubstr(card))));
   }
 }
 
@@ -96,17 +94,50 @@ TEST_F(Launchers, MpirunAsOnANetworkFileSystem) {
               "mpirun", "--oversubscribe", "-n", "4"}));
 }
 
-TEST_F(Launchers, SlurmWithATaskProlog) {
-  env["PATH"] += ":/usr/sbin";
-  if (getuid() != 0 || run_unguarded({"unshare", "-n", "slurmd", "-V"}).status != 0) {
-    GTEST_SKIP() << "NOT TESTED: this needs root and Slurm, which scripts/test --heavy installs";
+class Slurm : public Launchers {
+ protected:
+  void SetUp() override {
+    env["PATH"] += ":/usr/sbin";
+    if (getuid() != 0 || run_unguarded({"unshare", "-n", "slurmdbd", "-V"}).status != 0)
+      GTEST_SKIP() << "NOT TESTED: this needs root and Slurm, which scripts/test --heavy installs";
+    const std::string prolog =
+        "#!/bin/sh\necho \"export LD_PRELOAD=${LD_PRELOAD:+$LD_PRELOAD:}" + shim() + "\"\n";
+    chmod(write("prolog", prolog).c_str(), 0755);
   }
-  chmod(write("prolog",
-              "#!/bin/sh\necho \"export LD_PRELOAD=${LD_PRELOAD:+$LD_PRELOAD:}" + shim() + "\"\n")
-            .c_str(),
-        0755);
-  const char* with_slurm = SOURCE_FOLDER "/tests/real/with-slurm.sh";
-  expect_both_to_be_singled_out(launch({"unshare", "-n", with_slurm, "srun", "-n", "4"}));
+
+  static constexpr const char* kWithSlurm = SOURCE_FOLDER "/tests/real/with-slurm.sh";
+};
+
+TEST_F(Slurm, ATaskPrologWatchesEveryRank) {
+  expect_both_to_be_singled_out(launch({"unshare", "-n", kWithSlurm, "srun", "-n", "4"}));
+}
+
+// Each job hangs in CUDA the first time, so that its trace cannot tell how it ended.
+TEST_F(Slurm, SacctSettlesWhatTheTracesCannotAndTasksAreToldApart) {
+  env["PATH"] = built("") + ":" + built("sim:") + env["PATH"];
+  const char* script = R"sh(
+    hang='[ "$SLURM_RESTART_COUNT" ] || export SIM_HANG=cuStreamSynchronize; exec demo healthy'
+    traces() { until [ "$(ls traces | wc -l)" = $1 ]; do sleep 0.2; done; sleep 1; }
+    sbatch --wait --array=3,4 --wrap 'demo healthy'
+    cancelled=$(sbatch --parsable --wrap "$hang"); traces 3
+    late=$(sbatch --parsable --time=9 --wrap "$hang"); traces 4
+    requeued=$(sbatch --parsable --requeue --wrap "$hang"); traces 5
+    scancel $cancelled
+    scontrol update job $late EndTime=now+1
+    scontrol requeue $requeued
+    until [ "$(squeue -h -o %t -j $requeued)" = PD ]; do sleep 0.2; done
+    scontrol update job $requeued StartTime=now
+    traces 6
+    until sacct -nX -j $late -o state | grep -q TIMEOUT; do sleep 0.5; done
+    tfguard list --json >settled.json)sh";
+  const Outcome outcome = run_unguarded({"unshare", "-n", kWithSlurm, "bash", "-ec", script});
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  const Json jobs = Json::parse(*read_file(path("settled.json")))["jobs"];
+  EXPECT_THAT(column(jobs, "state"), ElementsAre("ok", "ok", "stopped", "failed", "stopped", "ok"));
+  EXPECT_THAT(column(jobs, "task"), testing::IsSupersetOf({"1_3", "1_4", "5#2"}));
+  EXPECT_EQ(jobs[3]["death"], "TIMEOUT");
+  const Json alone = Json::parse(tfguard({"list", "--json"}).out)["jobs"];
+  EXPECT_EQ(alone[2]["state"], "failed") << "without sacct, it has only vanished";
 }
 
 }  // namespace

@@ -22,14 +22,40 @@ SlurmdPidFile=$PWD/slurm/slurmd.pid
 TaskProlog=$PWD/prolog
 NodeName=$(hostname -s) NodeAddr=127.0.0.1 CPUs=4
 PartitionName=all Nodes=ALL Default=YES
+AccountingStorageType=accounting_storage/slurmdbd
+AccountingStorageHost=127.0.0.1
+END
+install -m 600 /dev/stdin slurm/slurmdbd.conf <<END
+AuthType=auth/none
+DbdHost=localhost
+PidFile=$PWD/slurm/slurmdbd.pid
+StorageType=accounting_storage/mysql
+StorageHost=127.0.0.1
+StorageUser=root
 END
 
-slurmctld -D >slurm/slurmctld.log 2>&1 &
-controller=$!
-slurmd -D >slurm/slurmd.log 2>&1 &
-trap 'kill $controller $!; wait' EXIT
-for _ in {1..100}; do
-  [[ $(sinfo --noheader --format=%t 2>/dev/null) == idle ]] && break
-  sleep 0.2
-done
-timeout 60 "$@"
+wait_for() {
+  for _ in {1..150}; do
+    "$@" >/dev/null 2>&1 && return
+    sleep 0.2
+  done
+  return 1
+}
+is_idle() { [[ $(sinfo --noheader --format=%t) == idle ]]; }
+
+daemons=()
+start() {
+  "$@" >"slurm/$1.log" 2>&1 &
+  daemons+=($!)
+}
+trap 'kill -KILL "${daemons[@]}"; wait' EXIT
+database=(--no-defaults --user=root --datadir="$PWD/slurm/database")
+mariadb-install-db "${database[@]}" >/dev/null
+start mariadbd "${database[@]}" --socket="$PWD/slurm/socket" --skip-grant-tables
+wait_for mariadb-admin --no-defaults --host=127.0.0.1 ping
+start slurmdbd -D
+wait_for sacctmgr --immediate add cluster test
+start slurmctld -D
+start slurmd -D
+wait_for is_idle
+timeout 120 "$@"

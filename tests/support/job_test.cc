@@ -78,6 +78,7 @@ JobTest::JobTest() : folder_(real_path(testing::TempDir()) + "/tfguard-test-XXXX
   if (!mkdtemp(folder_.data())) throw std::runtime_error("cannot make " + folder_);
   env = {{"PATH", std::getenv("PATH")},
          {"HOME", folder_},
+         {"SLURM_CONF", "/dev/null"},  // Otherwise sacct looks for a cluster.
          {"TMPDIR", folder_},
          {"TFGUARD_DIR", path("traces")},
          {"LD_LIBRARY_PATH",
