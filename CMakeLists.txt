@@ -5,7 +5,10 @@ if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux OR NOT CMAKE_SYSTEM_PROCESSOR STREQUAL x
   message(FATAL_ERROR "tfguard runs only on Linux for x86-64.")
 endif()
 
-option(TFGUARD_TESTS "Build the tests" ON)
+include(CMakeDependentOption)
+include(GNUInstallDirs)
+option(BUILD_TESTING "Build the tests" ON)
+cmake_dependent_option(TFGUARD_TESTS "Build the tests of tfguard" ON BUILD_TESTING OFF)
 option(CMAKE_UNITY_BUILD "Compile each part as a whole, so that fmt and json are parsed once" ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -59,16 +62,24 @@ target_compile_definitions(spdlog_headers INTERFACE SPDLOG_FMT_EXTERNAL SPDLOG_N
 target_link_libraries(spdlog_headers INTERFACE fmt::fmt-header-only)
 
 # Only headers are used: nothing here links a CUDA library.
-execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/find-cuda
-                OUTPUT_VARIABLE found_cuda OUTPUT_STRIP_TRAILING_WHITESPACE)
-if(NOT TFGUARD_CUDA)
+if(NOT CUDAToolkit_ROOT)
+  set(CUDAToolkit_ROOT "$ENV{CUDAToolkit_ROOT}")
+endif()
+if(CUDAToolkit_ROOT OR NOT TFGUARD_CUDA)
+  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/find-cuda ${CUDAToolkit_ROOT}
+                  OUTPUT_VARIABLE found_cuda OUTPUT_STRIP_TRAILING_WHITESPACE)
   set(TFGUARD_CUDA "${found_cuda}" CACHE PATH "Holds include/ and bin/ptxas of CUDA 12 or later" FORCE)
 endif()
-if(NOT TFGUARD_CUDA)
+if(CUDAToolkit_ROOT AND NOT TFGUARD_CUDA)
+  message(FATAL_ERROR "${CUDAToolkit_ROOT} lacks bin/ptxas, or the headers of CUDA 12 and cuBLAS.")
+elseif(NOT TFGUARD_CUDA)
   message(FATAL_ERROR "The headers of CUDA 12 or later are missing. scripts/setup installs them.")
 endif()
 add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE ${TFGUARD_CUDA}/include)
+
+# The command and the module find the library from their own place, so that a prefix can be moved.
+file(RELATIVE_PATH library_folder ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LIBDIR})
 
 include(scripts/parts.cmake)
 add_subdirectory(base)

@@ -10,7 +10,8 @@ add_part(replay replay USES knowledge trace cuda_headers ${CMAKE_DL_LIBS})
 add_part(command . OBJECT USES doctor fix replay report settings CLI11::CLI11 Threads::Threads
          ${ZLIB_ARCHIVE})
 target_include_directories(command SYSTEM PRIVATE ${LIBELF_INCLUDE_DIR}) # zlib.h is beside it.
-target_compile_definitions(command PRIVATE TFGUARD_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(command PRIVATE TFGUARD_VERSION="${PROJECT_VERSION}"
+                           TFGUARD_LIBRARY_FOLDER="${library_folder}")
 
 # Makes a string literal of a file, for a part to include.
 function(embed file included)
@@ -18,7 +19,7 @@ function(embed file included)
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/${included} CONTENT "R\"text(@text@)text\"" @ONLY)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${file})
 endfunction()
-embed(docs/findings.md command/cli/findings_manual.inc)
+embed(docs/reference/findings.md command/cli/findings_manual.inc)
 embed(cli/fix/proof.py fix/cli/fix/proof_script.inc)
 embed(cli/fix/redirect.py fix/cli/fix/redirect_script.inc)
 

@@ -7,10 +7,10 @@ namespace tfguard {
 
 std::string shim_path() {
   const std::string folder = folder_of(this_executable());
-  for (const char* relative : {"/libtfguard.so", "/../lib/libtfguard.so"}) {
+  for (const char* relative : {"/libtfguard.so", "/../" TFGUARD_LIBRARY_FOLDER "/libtfguard.so"}) {
     if (std::string path = real_path(folder + relative); !path.empty()) return path;
   }
-  throw Refusal("libtfguard.so is neither in " + folder + " nor in the lib folder beside it");
+  throw Refusal("libtfguard.so is neither in " + folder + " nor in ../" TFGUARD_LIBRARY_FOLDER);
 }
 
 void add_path_command(CLI::App& app) {

@@ -1,7 +1,7 @@
 #pragma once
 
 // Checks one element of a product against its inputs. Both the kernel and the host compile this
-// file. docs/checks.md derives the error bound.
+// file. docs/reference/checks.md derives the error bound.
 
 #include "kernels/gemm.h"
 

@@ -4,7 +4,8 @@
 
 namespace tfguard {
 
-// Returns how far a correct library's result can be from the true product. See docs/checks.md.
+// Returns how far a correct library's result can be from the true product. See
+// docs/reference/checks.md.
 ErrorBound error_bound(const Gemm& gemm);
 
 // For a complex type, returns the precision of the real and imaginary parts.

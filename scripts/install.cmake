@@ -1,20 +1,18 @@
-# Not GNUInstallDirs: the command looks for its library in ../lib, and the loader searches /usr/lib.
 install(TARGETS tfguard RUNTIME DESTINATION bin)
-install(TARGETS shim LIBRARY DESTINATION lib)
+install(TARGETS shim LIBRARY DESTINATION ${library_folder})
 install(TARGETS gpu_check RUNTIME DESTINATION libexec/tfguard)
 install(PROGRAMS scripts/gpu-check DESTINATION libexec/tfguard)
 install(FILES cli/gpu_check/gpu_jobs.py cli/gpu_check/parts.sh cli/gpu_check/step_cost.py
         DESTINATION libexec/tfguard)
 install(FILES scripts/completion.bash DESTINATION share/bash-completion/completions RENAME tfguard)
 install(FILES docs/tfguard.1 DESTINATION share/man/man1)
-install(FILES scripts/modulefile DESTINATION share/modulefiles/tfguard RENAME ${PROJECT_VERSION})
-install(FILES LICENSE README.md CHANGELOG.md DESTINATION share/doc/tfguard)
-install(DIRECTORY docs DESTINATION share/doc/tfguard PATTERN *.1 EXCLUDE)
-
-set(TFGUARD_LICENSES "" CACHE PATH "A folder with the licences of what is linked in")
-if(TFGUARD_LICENSES)
-  install(DIRECTORY ${TFGUARD_LICENSES}/ DESTINATION share/doc/tfguard/licenses)
-endif()
+configure_file(scripts/modulefile modulefile @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/modulefile DESTINATION share/modulefiles/tfguard
+        RENAME ${PROJECT_VERSION})
+install(FILES LICENSE README.md CHANGELOG.md CONTRIBUTING.md DESTINATION share/doc/tfguard)
+install(DIRECTORY docs licenses DESTINATION share/doc/tfguard PATTERN *.1 EXCLUDE)
+# scripts/package writes this, since the LGPL asks for the source of that very release of libelf.
+install(FILES ${PROJECT_BINARY_DIR}/versions.txt DESTINATION share/doc/tfguard/licenses OPTIONAL)
 
 set(CPACK_GENERATOR TGZ DEB RPM)
 set(CPACK_PACKAGE_FILE_NAME tfguard-${PROJECT_VERSION}-linux-x86_64)
@@ -25,7 +23,7 @@ set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE amd64)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libc6 (>= 2.17)")
 set(CPACK_DEBIAN_PACKAGE_MAINTAINER "The tfguard project")
 set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
-set(CPACK_RPM_PACKAGE_LICENSE Apache-2.0)
+set(CPACK_RPM_PACKAGE_LICENSE "Apache-2.0 AND LGPL-3.0-or-later AND MIT AND BSD-3-Clause AND Zlib")
 set(CPACK_RPM_PACKAGE_VENDOR "The tfguard project")
 set(CPACK_RPM_PACKAGE_DESCRIPTION ${CPACK_PACKAGE_DESCRIPTION})
 # Every distribution that uses rpm has had a new enough glibc since RHEL 7, whose rpm lacks zstd.

@@ -48,4 +48,4 @@ add_tests(real real/launchers_test.cc real/libraries_test.cc real/stories_test.c
           real/sites_test.cc real/tensorflow_test.cc)
 add_tests(heavy real/heavy_test.cc real/heavy_sites_test.cc real/current_stacks_test.cc
           real/fix_routes_test.cc real/heavy_nans_test.cc real/package_test.cc
-          real/plans_test.cc real/prometheus_test.cc real/viewers_test.cc)
+          real/plans_test.cc real/prometheus_test.cc real/tutorial_test.cc real/viewers_test.cc)

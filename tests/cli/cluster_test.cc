@@ -114,7 +114,7 @@ TEST_F(Cluster, ManyProcessesAreGroupedByCause) {
   EXPECT_THAT(json["causes"][0]["processes"], SizeIs(70));
 }
 
-TEST_F(Cluster, TheSiteRecipeGuardsGlibcProgramsAndLeavesMuslProgramsAlone) {
+TEST_F(Cluster, TheRecipeGuardsGlibcProgramsAndLeavesMuslProgramsAlone) {
   write("hello.c", "#include <stdio.h>\nint main() { puts(\"hello\"); }\n");
   ASSERT_EQ(run_unguarded({"musl-gcc", "hello.c", "-o", "hello"}).status, 0);
   ASSERT_NE(run({path("hello")}).status, 0) << "the plain path is no longer a danger";
@@ -132,11 +132,14 @@ TEST_F(Cluster, TheSiteRecipeGuardsGlibcProgramsAndLeavesMuslProgramsAlone) {
     if (parts.size() == 3) env[parts[1]] = parts[2];
   }
 
+  std::string defaults;
+  for (const std::string& line : fenced_lines("docs/clusters.md", "ini")) defaults += line + "\n";
+  env["TFGUARD_CONFIG"] = write("tfguard.conf", defaults);
+
   const Outcome musl = run_unguarded({path("hello")});
   EXPECT_EQ(std::tuple(musl.status, musl.out, musl.err), std::tuple(0, "hello\n", ""));
   EXPECT_EQ(run_unguarded({built("sim/demo"), "healthy"}).err, "");
   EXPECT_EQ(report()["framework"]["name"], "tensorflow");
-  EXPECT_EQ(env["TFGUARD_BUDGET"], "0.3%");
   EXPECT_GT(report()["coverage"]["checked"], 0);
 }
 

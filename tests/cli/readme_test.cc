@@ -5,7 +5,12 @@
 #include <sys/stat.h>
 
 #include <filesystem>
+#include <iterator>
+#include <regex>
+#include <sstream>
 
+#include "base/text.h"
+#include "base/variables.h"
 #include "tests/support/environment_test.h"
 
 namespace tfguard::test {
@@ -13,56 +18,89 @@ namespace {
 
 using Readme = EnvironmentTest;
 
+constexpr const char* kBuildsElsewhere = "NOT TESTED: the scripts build in build/";
+
+std::string cache_home() {
+  const std::string named = variable("XDG_CACHE_HOME");
+  return named.empty() ? variable("HOME") + "/.cache" : named;
+}
+
+Words pages_in(const std::string& folder) {
+  Words pages;
+  for (const auto& file : std::filesystem::directory_iterator(SOURCE_FOLDER "/" + folder)) {
+    if (file.path().extension() == ".md") pages.push_back(file.path());
+  }
+  return pages;
+}
+
 TEST_F(Readme, EveryCommandRuns) {
+  if (built("") != real_path(SOURCE_FOLDER) + "/build/") GTEST_SKIP() << kBuildsElsewhere;
   make_environment();
   chmod(write("env/bin/python", "#!/bin/sh\nexec '" + built("sim/demo") + "' healthy\n").c_str(),
         0755);
-  env["PATH"] = path("env/bin:") + built("") + ":" + env["PATH"];
-  // The build folder stands in for the /usr/lib of the .deb.
-  env["LD_LIBRARY_PATH"] +=
-      ":" + sim_path({"driver-12.4", "cuda-11.2", "cudnn-8.2.1"}) + ":" + built("");
+  env["PATH"] = path("env/bin:") + env["PATH"];
+  env["XDG_CACHE_HOME"] = cache_home();
+  env["LD_LIBRARY_PATH"] += ":" + sim_path({"driver-12.4", "cuda-11.2", "cudnn-8.2.1"});
   write("requirements.txt", "tensorflow==1.14\n");
-  int commands = 0;
+  chmod(write("scripts/install", "#!/bin/sh\nexec '" SOURCE_FOLDER "/scripts/install' \"$@\"\n")
+            .c_str(),
+        0755);
   for (const char* page : {"README.md", "docs/README.zh.md"}) {
+    std::string script;
     for (const std::string& line : fenced_lines(page, "sh")) {
-      if (line.starts_with("scripts/")) continue;  // One is below, and the other is running this.
-      const Outcome outcome = run_unguarded({"bash", "-c", line});
-      EXPECT_EQ(outcome.status, 0) << line << outcome.out << outcome.err;
-      EXPECT_THAT(outcome.out + outcome.err + read_file(path("ticket.html")).value_or(""),
-                  testing::ContainsRegex("TensorFlow|3 of 3 GEMMs checked"))
-          << line;
-      std::filesystem::remove(path("ticket.html"));
-      ++commands;
+      // One is below, and the other is running this.
+      if (!matches_any("scripts/run* scripts/test*", line)) script += line + "\n";
+    }
+    const Outcome outcome = run_unguarded({"bash", "-exc", script});
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_EQ(count_of("3 of 3 GEMMs checked", outcome.err), 2) << outcome.err;
+    EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr("TensorFlow 1.14"), HasSubstr("\nJOB ")));
+    EXPECT_THAT(*read_file(path("ticket.html")), HasSubstr("3 of 3 GEMMs checked"));
+  }
+  EXPECT_TRUE(is_readable(path(".local/share/doc/tfguard/licenses/elfutils-LGPL-3.txt")));
+}
+
+TEST_F(Readme, ItsPictureIsTheOutputOfScriptsRun) {
+  if (built("") != real_path(SOURCE_FOLDER) + "/build/") GTEST_SKIP() << kBuildsElsewhere;
+  env["XDG_CACHE_HOME"] = cache_home();
+  const char* script = "$0/scripts/run | /usr/bin/python3 $0/scripts/picture.py";
+  EXPECT_EQ(run_unguarded({"sh", "-c", script, SOURCE_FOLDER}).out,
+            read_file(SOURCE_FOLDER "/docs/verdict.svg"));
+}
+
+TEST_F(Readme, EveryLinkLeadsToAFileAndItsHeading) {
+  const std::regex link(R"(\]\(([^#)]*)(#[^)]*)?\))");
+  Words pages = pages_in("docs/reference");
+  for (const char* folder : {".", "docs"})
+    std::ranges::copy(pages_in(folder), std::back_inserter(pages));
+  for (const std::string& page : pages) {
+    const std::string text = *read_file(page);
+    for (std::sregex_iterator one(text.begin(), text.end(), link), end; one != end; ++one) {
+      const std::string file = one->length(1) == 0 ? page : folder_of(page) + "/" + one->str(1);
+      const auto is_meant = [&](const std::string& line) {
+        return line.starts_with('#') && letters_and_digits(line) == letters_and_digits(one->str(2));
+      };
+      EXPECT_TRUE(one->length(2) == 0
+                      ? is_present(file)
+                      : std::ranges::any_of(split(read_file(file).value_or(""), "\n"), is_meant))
+          << page << ": " << one->str();
     }
   }
-  EXPECT_EQ(commands, 14);
 }
 
-TEST_F(Readme, ItsOutputIsThatOfScriptsRun) {
-  if (built("") != real_path(SOURCE_FOLDER) + "/build/")
-    GTEST_SKIP() << "NOT TESTED: scripts/run builds in build/";
-  env["HOME"] = std::getenv("HOME");
-  std::string output = run_unguarded({SOURCE_FOLDER "/scripts/run"}).out;
-  for (size_t at = 0; (at = output.find(built("sim"))) != std::string::npos;)
-    output.erase(at, built("sim").size());
-  const Words shown = fenced_lines("README.md", "");
-  EXPECT_GE(shown.size(), 5);
-  EXPECT_THAT(split(output, "\n"), testing::IsSupersetOf(shown));
+TEST_F(Readme, TheManualIsShort) {
+  size_t words = split(*read_file(SOURCE_FOLDER "/README.md"), " \n").size();
+  for (const std::string& page : pages_in("docs")) {
+    std::istringstream text(*read_file(page));
+    words += std::distance(std::istream_iterator<std::string>(text), {});
+  }
+  EXPECT_LE(words, 11000);
 }
 
-TEST_F(Readme, EveryLinkLeadsToAFile) {
-  Words pages = {"README.md"};
-  for (const std::string& page : list_folder(SOURCE_FOLDER "/docs"))
-    pages.push_back("docs/" + page);
-  for (const std::string& page : pages) {
-    const std::string file = SOURCE_FOLDER "/" + page;
-    const std::string text = *read_file(file);
-    for (size_t at = 0; (at = text.find("](", at)) != std::string::npos;) {
-      at += 2;
-      EXPECT_TRUE(
-          is_readable(folder_of(file) + "/" + text.substr(at, text.find_first_of("#)", at) - at)))
-          << page << ": " << text.substr(at, 30);
-    }
+TEST_F(Readme, ExplainKnowsEachMessageOfTheIndex) {
+  for (const std::string& line : split(*read_file(SOURCE_FOLDER "/docs/errors.md"), "\n")) {
+    if (!line.starts_with("| `")) continue;
+    EXPECT_THAT(tfguard({"explain", split(line, "`").at(1)}).out, HasSubstr("cause:")) << line;
   }
 }
 

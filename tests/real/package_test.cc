@@ -15,6 +15,7 @@ class Packages : public RealTest {
   Packages() {
     env["LD_LIBRARY_PATH"] = sim_path({"driver-12.4", "cuda-10.0", "cudnn-7.6.5"});
     env["SIM_POISON"] = "nan";
+    write("old.txt", "tensorflow-gpu==1.14\n");
     env["PYTHON"] = stack("tf-1.15.5/bin/python");
     env["JOB"] = SOURCE_FOLDER "/tests/real/job.py";
     if (!is_folder(built("dist"))) throw std::runtime_error("run scripts/package first");
@@ -23,10 +24,13 @@ class Packages : public RealTest {
 
   // `script` installs tfguard and runs the job under it.
   void expect_to_guard_the_job(const std::string& script, Words shell = {}) const {
-    shell.insert(shell.end(), {"bash", "-ec", script + "; tfguard report || tfguard path"});
+    shell.insert(shell.end(), {"bash", "-ec",
+                               script + "; tfguard fix --dry-run old.txt --gpu V100 --driver 535; "
+                                        "tfguard report || tfguard path"});
     const Outcome outcome = run_unguarded(shell);
     EXPECT_THAT(outcome.err, HasSubstr("[tfguard]   cause:  cuBLAS produced it")) << outcome.out;
-    EXPECT_THAT(outcome.out, HasSubstr("error nonfinite-output"));
+    EXPECT_THAT(outcome.out,
+                testing::AllOf(HasSubstr("error nonfinite-output"), HasSubstr("cudatoolkit=10.0")));
     EXPECT_THAT(outcome.out, testing::AllOf(EndsWith("/lib/libtfguard.so\n"),
                                             Not(HasSubstr(built("libtfguard.so")))));
   }
@@ -42,8 +46,8 @@ TEST_F(Packages, TheTarballNeedsOnlyGlibcAndCarriesItsLicences) {
   EXPECT_EQ(output_of("readelf -d tfguard-*/bin/* tfguard-*/lib/* tfguard-*/libexec/*/gpu_check | "
                       "grep -E 'NEEDED|PATH' | grep -vE 'lib(c|m|dl|rt|pthread).so|ld-linux'"),
             "");
-  for (const char* part : {"elfutils", "GPL-3", "RUNTIME.LIBRARY", "zlib", "zstd", "spdlog", "fmt",
-                           "nlohmann", "cli11"}) {
+  for (const char* part : {"elfutils", "GPL-3", "gcc-runtime", "zlib", "zstd", "spdlog", "fmt",
+                           "nlohmann", "cli11", "yaml-cpp", "toml", "versions"}) {
     EXPECT_THAT(output_of("ls tfguard-*/share/doc/tfguard/licenses"), HasSubstr(part));
   }
   env["LD_LIBRARY_PATH"] = sim_path({"driver-12.4"});
@@ -123,6 +127,23 @@ TEST_F(Packages, TheWheelInstallsOnPython27And3) {
 TEST_F(Packages, CmakeInstalls) {
   expect_to_guard_the_job("cmake --install '" + built("") +
                           "' --prefix here; PATH=$PWD/here/bin:$PATH" + kJob);
+}
+
+TEST_F(Packages, CmakeHonoursItsUsualVariables) {
+  const Words configure = {"cmake",
+                           "-S",
+                           SOURCE_FOLDER,
+                           "-B",
+                           "plain",
+                           "-DBUILD_TESTING=OFF",
+                           "-DCMAKE_INSTALL_LIBDIR=lib64"};
+  env["CUDAToolkit_ROOT"] = path("nowhere");
+  EXPECT_THAT(run_unguarded(configure).err, HasSubstr("bin/ptxas"));
+  env["CUDAToolkit_ROOT"] = CUDA_FOLDER;
+  ASSERT_EQ(run_unguarded(configure).status, 0);
+  const std::string commands = *read_file(path("plain/compile_commands.json"));
+  EXPECT_THAT(commands, testing::AllOf(HasSubstr(R"(\"lib64\\\")"), Not(HasSubstr("unit_tests"))));
+  EXPECT_THAT(*read_file(path("plain/cmake_install.cmake")), HasSubstr("/lib64/libtfguard.so"));
 }
 
 // It builds the latest commit.

@@ -33,7 +33,7 @@ TEST_F(Layout, AHeaderFromTheWrongDirectionIsNotFound) {
 }
 
 TEST_F(Layout, TheShimCarriesNoTextOfTheManualOrTheHelp) {
-  const std::string manual = *read_file(SOURCE_FOLDER "/docs/findings.md");
+  const std::string manual = *read_file(SOURCE_FOLDER "/docs/reference/findings.md");
   for (const std::string& text :
        {manual.substr(manual.size() - 60), std::string("End the job with status 86")}) {
     EXPECT_EQ(count_of(text, *read_file(built("tfguard"))), 1);

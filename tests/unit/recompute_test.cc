@@ -388,7 +388,7 @@ TEST(Recompute, CatchesAFivePercentErrorIn16BitsOnEveryCallIfSumsAreNotRounded) 
   }
 }
 
-// Prints the table in docs/checks.md. ctest leaves it out.
+// Prints the table in docs/reference/checks.md. ctest leaves it out.
 TEST(Measure, DetectionRates) {
   constexpr int kCalls = 100;
   const std::pair<const char*, Mode> modes[] = {{"fp32", kModes[0]},

@@ -164,7 +164,7 @@ TEST_F(Rules, EachOutcomeIsStillItselfAfterItIsStored) {
 }
 
 TEST(Manual, HasASectionForEachFindingThatListsItsCauses) {
-  const std::string manual = *read_file(SOURCE_FOLDER "/docs/findings.md");
+  const std::string manual = *read_file(SOURCE_FOLDER "/docs/reference/findings.md");
   EXPECT_EQ(count_of("\n## ", manual), names(Id{}).size());
   for (size_t number = 0; number < names(Id{}).size(); ++number) {
     const auto id = static_cast<Id>(number);
