@@ -69,7 +69,7 @@ struct Sequel {
   bool is_training = false;
   bool has_finite_peer = false;  // Another scalar was finite when the job last read it.
   bool has_moving_peer = false;  // And it had changed.
-  bool has_other_loss = false;   // And it had a gradient.
+  bool has_other_loss = false;   // And it had a gradient, or moves as no accuracy does.
   Gradients gradients = Gradients::kUnknown;
 
   bool operator==(const Sequel&) const = default;

@@ -67,6 +67,16 @@ bool is_count(double value) {
   return std::abs(value) < kLargestCount && value == static_cast<int32_t>(value);
 }
 
+// Such as the accuracy of a batch.
+bool is_share(double value) {
+  constexpr int kLargestBatch = 1024;
+  for (int size = 1; size <= kLargestBatch && value >= 0 && value <= 1; ++size) {
+    const double hits = value * size;
+    if (std::abs(hits - static_cast<int>(hits + 0.25)) <= 1.2e-7 * hits) return true;
+  }
+  return false;
+}
+
 uint64_t checks_so_far() { return Session::recorder() ? Session::recorder()->checked() : 0; }
 
 Sequel sequel_of(Watch& watch, const Series& series) {
@@ -79,9 +89,13 @@ Sequel sequel_of(Watch& watch, const Series& series) {
         is_count(peer.from_end(0).value))
       return;
     sequel.has_finite_peer = true;
-    sequel.has_other_loss |= peer.has_gradient;
-    sequel.has_moving_peer |=
-        peer.finite_reads > 1 && peer.from_end(0).value != peer.from_end(1).value;
+    const bool moves = peer.finite_reads > 1 && peer.from_end(0).value != peer.from_end(1).value;
+    sequel.has_moving_peer |= moves;
+    // Only PyTorch tells which scalars have a gradient.
+    sequel.has_other_loss |=
+        peer.has_gradient ||
+        (!series.has_gradient && moves &&
+         !(is_share(peer.from_end(0).value) && is_share(peer.from_end(1).value)));
   });
   if (series.bad_reads == 0) return sequel;
   // What is not read at every step is often computed after the last.
@@ -102,8 +116,10 @@ void record_changes(Watch& watch) {
     if (!is_news) return;
     Sequel sequel = sequel_of(watch, series);
     // A peer such as an accuracy moves at some steps and not at others.
-    if (series.is_recorded && series.bad_reads != 0)
+    if (series.is_recorded && series.bad_reads != 0) {
       sequel.has_moving_peer |= series.fact->sequel.has_moving_peer;
+      sequel.has_other_loss |= series.fact->sequel.has_other_loss;
+    }
     if (series.is_recorded && sequel == series.fact->sequel) return;
     series.fact->sequel = sequel;
     series.is_recorded = series.bad_reads != 0;

@@ -98,7 +98,8 @@ class Slurm : public Launchers {
  protected:
   void SetUp() override {
     env["PATH"] += ":/usr/sbin";
-    if (getuid() != 0 || run_unguarded({"unshare", "-n", "slurmdbd", "-V"}).status != 0)
+    if (getuid() != 0 ||
+        run_unguarded({"unshare", "-n", "which", "slurmd", "slurmdbd", "mariadbd"}).status != 0)
       GTEST_SKIP() << "NOT TESTED: this needs root and Slurm, which scripts/test --heavy installs";
     const std::string prolog =
         "#!/bin/sh\necho \"export LD_PRELOAD=${LD_PRELOAD:+$LD_PRELOAD:}" + shim() + "\"\n";
@@ -130,7 +131,7 @@ TEST_F(Slurm, SacctSettlesWhatTheTracesCannotAndTasksAreToldApart) {
     traces 6
     until sacct -nX -j $late -o state | grep -q TIMEOUT; do sleep 0.5; done
     tfguard list --json >settled.json)sh";
-  const Outcome outcome = run_unguarded({"unshare", "-n", kWithSlurm, "bash", "-ec", script});
+  const Outcome outcome = run_unguarded({"unshare", "-n", kWithSlurm, "bash", "-exc", script});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   const Json jobs = Json::parse(*read_file(path("settled.json")))["jobs"];
   EXPECT_THAT(column(jobs, "state"), ElementsAre("ok", "ok", "stopped", "failed", "stopped", "ok"));

@@ -13,6 +13,8 @@ SlurmctldHost=$(hostname -s)(127.0.0.1)
 AuthType=auth/none
 CredType=cred/none
 MpiDefault=none
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
 ProctrackType=proctrack/linuxproc
 SlurmdParameters=config_overrides
 StateSaveLocation=$PWD/slurm/state
@@ -46,11 +48,15 @@ is_idle() { [[ $(sinfo --noheader --format=%t) == idle ]]; }
 daemons=()
 start() {
   "$@" >"slurm/$1.log" 2>&1 &
-  daemons+=($!)
+  daemons=($! "${daemons[@]}")
 }
-trap 'kill -KILL "${daemons[@]}"; wait' EXIT
+stop() {
+  scancel --user=root || true
+  for pid in "${daemons[@]}"; do kill "$pid" && wait "$pid"; done
+}
+trap 'stop || true' EXIT
 database=(--no-defaults --user=root --datadir="$PWD/slurm/database")
-mariadb-install-db "${database[@]}" >/dev/null
+mariadb-install-db "${database[@]}" >slurm/install.log 2>&1
 start mariadbd "${database[@]}" --socket="$PWD/slurm/socket" --skip-grant-tables
 wait_for mariadb-admin --no-defaults --host=127.0.0.1 ping
 start slurmdbd -D
@@ -58,4 +64,4 @@ wait_for sacctmgr --immediate add cluster test
 start slurmctld -D
 start slurmd -D
 wait_for is_idle
-timeout 120 "$@"
+timeout 90 "$@"

@@ -31,7 +31,8 @@ TEST_F(Values, WhatBecameOfTheTrainingSetsTheSeverity) {
       {broke, {3, true, true, true, false, kUnknown}, "error"},
       {never, {3, true, true, true, false, kBad}, "error"},  // An accuracy goes on beside it.
       {never, {3, true, true, true, false, kClean}, "note"},
-      {broke, {3, true, true, true, false, kClean}, "note"},
+      {broke, {3, true, true, true, true, kClean}, "note"},
+      {broke, {3, true, true, true, false, kClean}, "warning"},
       {never, {1, true, true, true, false, kUnknown}, "note"},  // A metric after the last step.
       {broke, {0, true, true, true, false, kUnknown}, "note"},
       {broke, {0, true, false, false, false, kUnknown}, "warning"},  // The only scalar recovers.

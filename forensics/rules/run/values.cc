@@ -40,7 +40,7 @@ Severity severity_of(const Facts& facts, const BadScalar& scalar, const Problems
   if (!sequel.is_training) return is_lasting && !sequel.has_finite_peer ? kWarning : kNote;
   const bool is_clean = sequel.gradients == Gradients::kClean;
   if (is_clean && sequel.has_finite_peer)
-    return is_loss && is_lasting && !sequel.has_other_loss ? kWarning : kNote;
+    return (is_loss || was_finite) && is_lasting && !sequel.has_other_loss ? kWarning : kNote;
   if (sequel.gradients == Gradients::kBad || is_loss || (was_finite && is_lasting)) return kError;
   if (is_clean) return was_finite || is_lasting ? kError : kNote;
   return sequel.has_moving_peer ? kNote : kError;
