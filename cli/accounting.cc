@@ -5,6 +5,7 @@
 #include "base/durations.h"
 #include "base/files.h"
 #include "base/variables.h"
+#include "cli/commands.h"
 #include "cli/doctor/tool.h"
 
 namespace tfguard {
@@ -33,9 +34,11 @@ void settle_with_slurm(Jobs& jobs) {
   }
   if (open.empty() || find_program(current_environment(), "sacct").empty()) return;
   const ToolEnd answer =
-      run_tool({"env", "SLURM_TIME_FORMAT=%s", "timeout", "5", "sacct", "--allusers",
-                "--allocations", "--duplicates", "--noheader", "--parsable2",
+      run_tool({"env", "SLURM_TIME_FORMAT=%s", "timeout", "--signal=KILL", "5", "sacct",
+                "--allusers", "--allocations", "--duplicates", "--noheader", "--parsable2",
                 "--format=JobIDRaw,UID,Start,End,State", "--jobs=" + ids});
+  if (!answer.is_success && answer.output.empty())
+    complain("sacct did not answer within 5 seconds, so each state is only what the traces show");
   for (const std::string& line : split(answer.output, "\n")) {
     const std::vector<std::string> cells = split(line, "| ");
     if (cells.size() < 5) continue;

@@ -57,8 +57,11 @@ std::optional<time_t> parse_date(const std::string& text) {
     tm date{};
     date.tm_isdst = -1;
     const char* const end = strptime(text.c_str(), format, &date);
-    if (end && *end == '\0' && date.tm_year >= 70 && date.tm_year < 300)
-      return text.ends_with('Z') ? timegm(&date) : mktime(&date);
+    if (!end || *end != '\0' || date.tm_year < 70 || date.tm_year >= 300) continue;
+    // These take February 31 for a day in March.
+    const int day = date.tm_mday;
+    const time_t moment = text.ends_with('Z') ? timegm(&date) : mktime(&date);
+    if (date.tm_mday == day) return moment;
   }
   if (lower_case(text) != "today" && lower_case(text) != "yesterday") return std::nullopt;
   const time_t now = time(nullptr);

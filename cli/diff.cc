@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <CLI/CLI.hpp>
 
 #include "base/files.h"
@@ -23,12 +25,14 @@ struct DiffOptions {
 // Returns nullopt for an environment.
 std::optional<TraceSet> traces_of(const std::string& path, const std::vector<std::string>& folders,
                                   const std::shared_ptr<PrivateFolders>& hidden) {
-  const bool is_job_id = !is_present(path) && !has_any(path, {"/", "python"}) && !is_trace(path) &&
+  const bool is_job_id = (!folders.empty() || !is_present(path)) &&
+                         !has_any(path, {"/", "python"}) && !is_trace(path) &&
                          path.find_first_of("0123456789") != std::string::npos;
   if (is_job_id)
     return TraceSet(
         {.paths = folders, .job = path, .redacts = hidden != nullptr, .hidden = hidden});
-  if (is_folder(path) ? is_present(path + "/bin") : !is_pipe(path) && !is_trace(path))
+  if (is_folder(path) ? is_present(path + "/bin") || is_present(path + "/env/bin")
+                      : !is_pipe(path) && !is_trace(path))
     return std::nullopt;
   return TraceSet({.paths = {path}, .job = {}, .redacts = hidden != nullptr, .hidden = hidden});
 }
@@ -39,6 +43,11 @@ Side side_of(const std::string& path, std::optional<TraceSet>& traces,
   if (traces) {
     traces->for_each(
         [&](const ProcessReport& process, const std::string& /*rendered*/) { side.add(process); });
+    if (const auto& jobs = traces->overview().jobs().all();
+        jobs.size() > 1 && !traces->selection().job.empty())
+      complain(
+          fmt::format("{} means {} tasks or runs, taken together. To choose one, write it as {}",
+                      path, jobs.size(), jobs.back().name()));
   } else {
     for (const ProcessReport& report : diagnose(predict(path, {}), hidden)) side.add(report);
   }
@@ -97,6 +106,7 @@ void add_diff_command(CLI::App& app, int& status) {
   command->footer(
       "The exit status is 0 if nothing important differs, 1 if something does, and 2 if a side "
       "cannot be read.\nExample:\n"
+      "  tfguard diff --dir /shared/traces 8811 8812\n"
       "  tfguard diff yesterday.tfguard ~/envs/old");
   command->callback([options, &status] { status = diff(*options); });
 }

@@ -58,10 +58,11 @@ std::string typed_date(const std::string& text) {
   return fmt::format("{}-{:02}-{:02}", year, month, day);
 }
 
-Facts latest_job() {
+// Without a path, it is the latest job.
+Facts job_in_trace(const std::string& path) {
   std::optional<Facts> chosen;
   bool has_error = false;
-  TraceSet(Selection())
+  TraceSet({path.empty() ? std::vector<std::string>() : std::vector{path}, ""})
       .for_each([&](const ProcessReport& process, const std::string& /*rendered*/) {
         if (!process.trace.facts.framework || (chosen && (has_error || !process.has_error())))
           return;
@@ -69,8 +70,7 @@ Facts latest_job() {
         has_error = process.has_error();
       });
   if (!chosen)
-    throw Refusal(
-        "the latest job has imported no framework. Give tfguard fix the job's repository");
+    throw Refusal("the job has imported no framework. Give tfguard fix the job's repository");
   return *chosen;
 }
 
@@ -245,9 +245,10 @@ OrderedJson result_json(const FixTarget& target, const Routes& routes,
 }
 
 int fix(const FixOptions& options) {
-  const FixTarget target = options.target.empty()
-                               ? target_of(latest_job(), options.machine, options.as_of)
-                               : target_of(options.target, options.machine, options.as_of);
+  const FixTarget target =
+      options.target.empty() || is_trace(options.target)
+          ? target_of(job_in_trace(options.target), options.machine, options.as_of)
+          : target_of(options.target, options.machine, options.as_of);
   const std::string folder = folder_for(options, target);
   Routes routes = routes_for(target, options.route);
   for (Recipe& recipe : routes.open) {
@@ -282,8 +283,9 @@ void add_fix_command(CLI::App& app, int& status) {
   const auto options = std::make_shared<FixOptions>();
   CLI::App* command =
       app.add_subcommand("fix", "Build an environment in which a job runs, and test it");
-  command->add_option("target", options->target,
-                      "A repository, a list of packages, or a Python (default: the latest job)");
+  command->add_option(
+      "target", options->target,
+      "A repository, a list of packages, a Python or a trace (default: the latest job)");
   command->add_option("--into", options->into, "The new folder (default: ~/envs/NAME-fixed)");
   command->add_option_function<std::string>(
       "--as-of", [options](const std::string& text) { options->as_of = typed_date(text); },

@@ -17,23 +17,15 @@ namespace {
 struct ListOptions {
   Selection selection{.paths = {}, .job = {}, .wants_every_job = true};
   int64_t since_unix_ns = INT64_MIN;
-  std::string user;
-  std::string host;
   bool only_failed = false;
   bool json = false;
 };
 
 // The newest job comes last, next to the prompt.
 std::vector<const Job*> chosen_jobs(const Jobs& jobs, const ListOptions& options) {
-  const auto is_meant = [&](const std::string& host) {
-    return (host + ".").starts_with(options.host + ".");
-  };
   std::vector<const Job*> chosen;
   for (const Job& job : jobs.all()) {
-    if ((job.is_running || job.end_unix_ns >= options.since_unix_ns) &&
-        (options.user.empty() || job.user == options.user ||
-         std::to_string(job.user_id) == options.user) &&
-        (options.host.empty() || std::ranges::any_of(job.hosts, is_meant)) &&
+    if ((job.is_running || job.end_unix_ns >= options.since_unix_ns) && job.is_chosen &&
         (!options.only_failed || job.has_trouble()))
       chosen.push_back(&job);
   }
@@ -111,10 +103,12 @@ void add_list_command(CLI::App& app) {
         options->since_unix_ns = moment_for("--since", typed);
       },
       "Only jobs that have run since then, such as 2h, 7d or 2026-03-01");
-  command->add_option("--user", options->user, "Only the jobs of this user, by name or number");
+  command->add_option("--user", options->selection.user,
+                      "Only the jobs of this user, by name or number");
   command->add_option("--job", options->selection.job,
                       "Only the job with this id, or the tasks of this array");
-  command->add_option("--host", options->host, "Only the jobs that had a process on this host");
+  command->add_option("--host", options->selection.host,
+                      "Only the jobs that had a process on this host");
   command->add_flag("--failed", options->only_failed,
                     "Only jobs that have an error, have died, or are stalled");
   command->add_option_function<std::string>(

@@ -3,7 +3,7 @@
 #include "base/files.h"
 #include "cli/arguments.h"
 #include "cli/commands.h"
-#include "cli/traces.h"
+#include "cli/trace_report.h"
 
 namespace tfguard {
 namespace {

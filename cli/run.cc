@@ -20,7 +20,7 @@
 #include "cli/fixer.h"
 #include "cli/stall_watch.h"
 #include "cli/terminal.h"
-#include "cli/traces.h"
+#include "cli/trace_report.h"
 #include "forensics/configuration.h"
 #include "forensics/launcher.h"
 #include "forensics/present/phrases.h"
@@ -191,7 +191,7 @@ bool has_log_said_it(const std::vector<std::string>& paths, const ShownProcesses
 
 void report_on(const std::vector<std::string>& paths) {
   try {
-    TraceSet traces({paths, "", false});
+    TraceSet traces({.paths = paths, .job = {}, .is_latest_job = true});
     traces.build_overview();
     const ShownProcesses shown = traces.read_again(traces.overview().worth_showing());
     if (has_log_said_it(paths, shown)) return;

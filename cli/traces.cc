@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <future>
-#include <set>
 
 #include "base/durations.h"
 #include "base/files.h"
@@ -125,6 +124,7 @@ TraceSet::TraceSet(Selection selection) : selection_(std::move(selection)) {
   const bool wants_latest_job = selection_.paths.empty() && selection_.job.empty() &&
                                 !selection_.pid && selection_.user.empty() &&
                                 !selection_.since_unix_ns && !selection_.wants_every_job;
+  selection_.is_latest_job |= wants_latest_job;
   has_source_ = !found.paths.empty() || !found.folders.empty();
   paths_ = wants_latest_job ? traces_of_latest_job(found.paths) : std::move(found.paths);
   overview_.unread_folders = found.unread_folders;
@@ -155,6 +155,10 @@ bool TraceSet::is_selected(const Process& process) const {
          (user.empty() || user == std::to_string(process.user_id) || user == user_of(process));
 }
 
+bool TraceSet::is_on_host(const Process& process) const {
+  return selection_.host.empty() || (process.host + ".").starts_with(selection_.host + ".");
+}
+
 bool TraceSet::is_recent(const Sighting& sighting) const {
   return sighting.has_run_since(selection_.since_unix_ns.value_or(INT64_MIN));
 }
@@ -177,16 +181,19 @@ TraceSet::Reading TraceSet::read_one(const std::string& path, bool is_whole,
     reading.is_readable = true;
     if (!is_selected(summary->process)) return reading;
     reading.sighting = {std::move(*summary)};
+    reading.sighting->is_chosen = is_on_host(reading.sighting->process);
     if (!is_whole) return reading;
   }
   try {
     Trace trace = load(path);
     reading.is_readable = true;
     if (!is_selected(trace.facts.process)) return reading;
+    const bool is_chosen = is_on_host(trace.facts.process);
     ProcessReport process = judged(std::move(trace), selection_.hidden.get(), is_whole);
     for (const std::string& gap : process.trace.gaps)
       reading.complaints.push_back(process.trace.path + ": " + gap);
     reading.sighting = sighting_of(process);
+    reading.sighting->is_chosen = is_chosen;
     if (render) reading.rendered = render(process);
     if (is_whole) reading.process = std::make_unique<ProcessReport>(std::move(process));
   } catch (const UnreadableTrace& error) {
@@ -234,6 +241,7 @@ void TraceSet::for_each(const Visit& visit, const Render& render) {
     overview_.add(*reading.sighting);
     visit(*reading.process, reading.rendered);
   });
+  settle_with_slurm(overview_.jobs());
 }
 
 void TraceSet::skim(const Glance& glance) {
@@ -242,7 +250,7 @@ void TraceSet::skim(const Glance& glance) {
 
 void TraceSet::build_overview() {
   skim([&](const Sighting& sighting) { overview_.add(sighting); });
-  if (overview_.jobs().all().size() > 1) settle_with_slurm(overview_.jobs());
+  settle_with_slurm(overview_.jobs());
 }
 
 ShownProcesses TraceSet::read_again(const std::vector<size_t>& indices) const {
@@ -257,55 +265,6 @@ ShownProcesses TraceSet::read_again(const std::vector<size_t>& indices) const {
     }
   }
   return shown;
-}
-
-Lines report_lines(const TraceSet& traces, Depth depth) {
-  const Overview& overview = traces.overview();
-  const size_t all = overview.size();
-  const ShownProcesses shown = traces.read_again(overview.worth_showing());
-  const ProcessReport* const main = process_with_verdict(overview, shown);
-  Lines lines;
-  const auto add_paragraph = [&](const Lines& more) {
-    if (!lines.empty()) lines.emplace_back();
-    append(lines, more);
-  };
-  std::set<std::string> told;
-  const auto add_verdict = [&](const ProcessReport& process) {
-    const bool is_new = process.verdict && told.insert(process.verdict->headline).second;
-    if (is_new) add_paragraph(verdict_lines(*process.verdict, depth == Depth::kBrief));
-    return is_new;
-  };
-  if (main) add_verdict(*main);
-  if (all > 1) add_paragraph(overview_lines(overview, depth));
-  size_t count = 0;
-  for (const auto& [index, process] : shown) {
-    const bool is_new = add_verdict(process);
-    if (depth == Depth::kBrief && !is_new && all > 1 && &process != main) continue;
-    add_paragraph(process_lines(process, depth));
-    ++count;
-  }
-  if (count < all && (depth == Depth::kFull || count != 0))
-    add_paragraph({fmt::format(
-        "{} of {} processes are shown. To see another, give its trace file or use --job or --pid",
-        count, all)});
-  if (depth == Depth::kBrief && (!main || main->verdict->details.empty()))
-    add_paragraph({"For the libraries and all the evidence, run: tfguard report --full"});
-  if (const std::string warning = overview.incompleteness(); !warning.empty())
-    add_paragraph({warning});
-  return lines;
-}
-
-std::string report_page(const TraceSet& traces) {
-  const Overview& overview = traces.overview();
-  std::vector<size_t> indices;
-  if (overview.jobs().all().size() > 1) {
-    for (const Job* job : overview.jobs().most_urgent(kMaxJobsOnPage))
-      indices.push_back(job->example);
-  }
-  for (const size_t index : overview.worth_showing()) {
-    if (std::ranges::count(indices, index) == 0) indices.push_back(index);
-  }
-  return report_html(overview, traces.read_again(indices), traces.is_redacted());
 }
 
 std::vector<ProcessReport> diagnose(std::vector<Facts> predictions, const PrivateFolders* hidden) {

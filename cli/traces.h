@@ -23,8 +23,10 @@ struct Selection {
   bool redacts = false;
   std::optional<int64_t> pid = {};
   std::string user = {};
+  std::string host = {};  // Other processes are visited too, since they may be of the same job.
   std::optional<int64_t> since_unix_ns = {};
   bool wants_every_job = false;  // Without paths, and even if there is none.
+  bool is_latest_job = false;    // TraceSet sets this, and so does `run` for its own job.
   std::chrono::nanoseconds stall_limit = kUsualStallLimit;
   // Set only for redaction. Selections that are shown together share it.
   std::shared_ptr<PrivateFolders> hidden = {};
@@ -50,6 +52,7 @@ class TraceSet {
   void build_overview();
   void skim(const Glance& glance);
 
+  const Selection& selection() const { return selection_; }
   bool is_redacted() const { return selection_.redacts; }
   // Returns false if no folder of traces could be listed, so that nothing can be counted.
   bool has_source() const { return has_source_; }
@@ -62,6 +65,7 @@ class TraceSet {
 
   void find_private_folders();
   bool is_selected(const Process& process) const;
+  bool is_on_host(const Process& process) const;
   bool is_recent(const Sighting& sighting) const;
   Trace load(const std::string& path) const;
   Reading read_one(const std::string& path, bool is_whole, const Render& render) const;
@@ -76,9 +80,6 @@ class TraceSet {
   Overview overview_;
   bool has_source_ = false;
 };
-
-Lines report_lines(const TraceSet& traces, Depth depth);
-std::string report_page(const TraceSet& traces);
 
 // Reads as little of the trace as it can. Returns nullopt if it is unreadable.
 std::optional<Sighting> sighting_at(const std::string& path);

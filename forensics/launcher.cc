@@ -55,8 +55,8 @@ std::string task_in(Variables environment) {
 }
 
 bool is_task_meant(std::string_view typed, std::string_view task) {
-  return task.starts_with(typed) &&
-         (task.size() == typed.size() || has_any(task.substr(typed.size(), 1), {"_", "#", "["}));
+  return task.starts_with(typed) && (task.size() == typed.size() ||
+                                     has_any(task.substr(typed.size(), 1), {"_", "#", "[", "."}));
 }
 
 // The variables of the innermost launcher come first.

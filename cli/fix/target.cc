@@ -65,6 +65,7 @@ void add_repository(const std::string& folder, FixTarget& target) {
 
 bool is_python(const std::string& path) {
   return is_present(path + "/pyvenv.cfg") || is_present(path + "/conda-meta") ||
+         is_present(path + "/fix.log") ||
          (!is_folder(path) && matches_any("python python2* python3*", file_name(path)));
 }
 

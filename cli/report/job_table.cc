@@ -52,8 +52,8 @@ JobTable::JobTable(const std::vector<const Job*>& jobs, size_t width) {
   constexpr size_t kCommand = 6;
   constexpr size_t kCause = 7;
   constexpr std::pair<size_t, size_t> kCuts[] = {
-      {kCommand, 24}, {kUser, 10}, {kHost, 14}, {kCause, 44},   {kCommand, 16},
-      {kCause, 32},   {kUser, 6},  {kHost, 8},  {kCommand, 10}, {kCause, 20}};
+      {kCommand, 24}, {kUser, 13}, {kHost, 14}, {kCause, 44},   {kCommand, 16},
+      {kCause, 32},   {kUser, 9},  {kHost, 8},  {kCommand, 10}, {kCause, 20}};
   for (const auto& [column, least] : kCuts) columns_.narrow(column, least, width);
 }
 

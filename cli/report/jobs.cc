@@ -10,8 +10,8 @@
 #include <set>
 
 #include "base/durations.h"
-#include "base/files.h"
 #include "base/text.h"
+#include "cli/report/short_command.h"
 #include "forensics/launcher.h"
 #include "forensics/present/phrases.h"
 
@@ -23,10 +23,14 @@ auto rank_as_cause(const Headline& finding) {
   return std::pair(finding.cause || finding.id == Id::kJobFailed, finding.id);
 }
 
+// The first death says most. A launcher dies after the rank whose death it reports.
+int64_t time_of_death(const Sighting& sighting) {
+  return sighting.is_commands_death ? INT64_MAX - 1 : sighting.last_seen_unix_ns();
+}
+
 void note_error(const Sighting& sighting, const Headline& finding, size_t process,
                 std::unique_ptr<Job::Cause>& cause) {
-  // A launcher dies after the rank whose death it reports.
-  const int64_t death = finding.id == Id::kJobFailed ? sighting.last_seen_unix_ns() : 0;
+  const int64_t death = finding.id == Id::kJobFailed ? time_of_death(sighting) : 0;
   if (cause && std::pair(rank_as_cause(cause->finding), cause->death_unix_ns) <=
                    std::pair(rank_as_cause(finding), death))
     return;
@@ -76,20 +80,6 @@ std::vector<Job::Rank> ranks_in_stall(const Job& job) {
   return distinct(std::move(ranks));
 }
 
-// An interpreter's name and the folders would take the room of what tells jobs apart.
-std::string in_short(const std::vector<std::string>& command) {
-  constexpr size_t kMaxBytes = 120;
-  auto word = command.begin();
-  if (command.size() > 1 && file_name(*word).starts_with("python")) {
-    word = std::find_if(word + 1, command.end() - 1, [](const std::string& one) {
-      return !one.starts_with('-') || one == "-c" || one == "-m";
-    });
-  }
-  std::string text = word == command.end() ? "" : std::string(file_name(*word++));
-  for (; word != command.end() && text.size() < kMaxBytes; ++word) text += " " + *word;
-  return text.substr(0, kMaxBytes);
-}
-
 }  // namespace
 
 std::string local_time(int64_t unix_ns) {
@@ -105,24 +95,30 @@ std::string Job::name() const {
   return !task.empty() ? task : id.empty() ? fmt::format("pid {}", pid) : id;
 }
 
-void Job::settle(const std::string& recorded, int64_t recorded_end_unix_ns) {
+void Job::settle(const std::string& state, int64_t recorded_end_unix_ns) {
+  const bool is_stopped = matches_any("CANCELLED PREEMPTED REQUEUED", state);
+  const bool goes_on = matches_any("RUNNING COMPLETING SUSPENDED", state);
+  if (!is_stopped && !goes_on &&
+      !matches_any("COMPLETED FAILED *_FAIL TIMEOUT DEADLINE OUT_OF_MEMORY", state))
+    return;
   has_lost_process = false;
-  is_running = matches_any("RUNNING COMPLETING SUSPENDED", recorded);
-  if (is_running) return;
+  is_running = goes_on;
+  if (goes_on) return;
   end_unix_ns = std::max(end_unix_ns, recorded_end_unix_ns);
-  if (recorded == "COMPLETED") return;
+  if (state == "COMPLETED") return;
   // Slurm ends a job with these signals.
   const bool is_slurms_doing = death.empty() || matches_any("SIGTERM SIGKILL", death);
-  if (matches_any("CANCELLED PREEMPTED REQUEUED", recorded)) {
+  if (is_slurms_doing) recorded = state;
+  if (is_stopped) {
     is_interrupted = true;
     if (error && error->finding.id == Id::kJobFailed && is_slurms_doing) error.reset();
     return;
   }
-  if (is_slurms_doing) death = recorded;
+  if (is_slurms_doing) death = state;
   if (has_trouble()) return;
   error = std::make_unique<Cause>(Cause{{}, hosts.front(), example});
   error->finding.id = Id::kJobFailed;
-  error->finding.summary = "Slurm recorded the job's end as " + recorded;
+  error->finding.summary = "Slurm recorded the job's end as " + state;
 }
 
 const Job::Cause* Job::cause() const {
@@ -218,7 +214,7 @@ size_t Jobs::add(const Sighting& sighting) {
   if (job.processes++ == 0 || process.start_unix_ns < job.start_unix_ns) {
     job.id = process.job;
     job.task = process.task;
-    job.command = in_short(process.command);
+    job.command = command_in_short(process.command);
     job.user = user;
     job.user_id = process.user_id;
     job.pid = process.pid;
@@ -230,12 +226,13 @@ size_t Jobs::add(const Sighting& sighting) {
   if (sighting.stalled_unix_ns)
     job.stalled_start_unix_ns = std::min(job.stalled_start_unix_ns, process.start_unix_ns);
   if (std::ranges::count(job.hosts, process.host) == 0) job.hosts.push_back(process.host);
-  if (!sighting.death.empty() && sighting.last_seen_unix_ns() < job.death_unix_ns) {
+  if (!sighting.death.empty() && time_of_death(sighting) < job.death_unix_ns) {
     job.death = sighting.death;
-    job.death_unix_ns = sighting.last_seen_unix_ns();
+    job.death_unix_ns = time_of_death(sighting);
   }
   job.has_open_end |=
       !sighting.has_ended_by_itself() || matches_any("SIGTERM SIGKILL", sighting.death);
+  job.is_chosen |= sighting.is_chosen;
   job.is_running |= sighting.liveness == Liveness::kRunning;
   job.has_lost_process |= is_lost(sighting, job);
   if (sighting.has_ended_by_itself()) job.ended.emplace(process.pid_space(), process.pid);
@@ -307,7 +304,7 @@ std::string origin_line(const Process& process) {
 bool is_job_meant(const std::string& typed, const std::string& id, const std::string& task) {
   const std::string& name = task.empty() ? id : task;
   // A job's first run has no number, since it did not know of the next.
-  return typed == id || typed == name + "#1" || is_task_meant(typed, task);
+  return typed == id || typed == name + "#1" || is_task_meant(typed, name);
 }
 
 }  // namespace tfguard

@@ -56,11 +56,13 @@ struct Job {
   bool is_running = false;
   bool has_lost_process = false;
   bool is_interrupted = false;
+  bool is_chosen = false;
+  std::string recorded;       // Slurm's state, if that says more of a bad end than the traces do.
   bool has_open_end = false;  // A process has not said how it ended.
 
   std::string name() const;
   // Takes the state that Slurm has recorded, such as "TIMEOUT".
-  void settle(const std::string& recorded, int64_t recorded_end_unix_ns);
+  void settle(const std::string& state, int64_t recorded_end_unix_ns);
   JobState state() const;
   // Returns null unless the job has an error, or is stalled.
   const Cause* cause() const;

@@ -43,11 +43,13 @@ const ProcessReport* process_with_verdict(const Overview& overview, const ShownP
 void Overview::add(const Sighting& sighting) {
   const Process& process = sighting.process;
   const size_t index = members_.size();
-  cards_.add(sighting, jobs_.add(sighting));
+  const size_t job = jobs_.add(sighting);
+  cards_.add(sighting, job);
   Member& member = members_.emplace_back(Member{process.host,
                                                 process.job_name(),
                                                 process.rank,
                                                 process.pid,
+                                                job,
                                                 stable_hash(sighting.framework),
                                                 {}});
   for (const auto& [name, aspect] : sighting.stack) {
@@ -73,7 +75,13 @@ void Overview::add(const Sighting& sighting) {
       .first->second.members.push_back(index);
 }
 
-bool Overview::has_error() const { return with_errors_ != 0; }
+bool Overview::has_error() const {
+  return std::ranges::any_of(jobs_.all(), [](const Job& job) { return job.error || job.stall; });
+}
+
+bool Overview::is_settled(size_t process, Id id) const {
+  return id == Id::kJobFailed && !jobs_.all()[members_[process].job_index].recorded.empty();
+}
 
 std::string Overview::headline() const {
   std::set<std::string_view> hosts;
@@ -115,6 +123,9 @@ std::string Overview::who(const Members& members) const {
 
 std::vector<Overview::Cause> Overview::causes() const {
   std::vector<Cause> all = values_of(causes_);
+  for (Cause& cause : all)
+    std::erase_if(cause.members, [&](size_t process) { return is_settled(process, cause.id); });
+  std::erase_if(all, [](const Cause& cause) { return cause.members.empty(); });
   std::sort(all.begin(), all.end(), [](const Cause& a, const Cause& b) {
     return std::tuple(a.severity, a.id, a.order) < std::tuple(b.severity, b.id, b.order);
   });

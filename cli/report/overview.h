@@ -22,6 +22,7 @@ class Overview {
     std::string job;
     std::optional<int64_t> rank;
     int64_t pid = 0;
+    size_t job_index = 0;
     uint64_t framework = 0;          // A hash.
     std::vector<uint32_t> variants;  // Indices into variants_.
   };
@@ -54,6 +55,8 @@ class Overview {
 
   size_t size() const { return members_.size(); }
   bool has_error() const;
+  // Returns whether Slurm's record takes the place of that finding of a process.
+  bool is_settled(size_t process, Id id) const;
   const Jobs& jobs() const { return jobs_; }
   Jobs& jobs() { return jobs_; }
   const Cards& cards() const { return cards_; }

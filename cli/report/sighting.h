@@ -15,6 +15,7 @@ enum class Liveness {
 // The summary of a process, with what was true of it when its trace was read.
 struct Sighting : ProcessSummary {
   Liveness liveness = Liveness::kEnded;
+  bool is_chosen = true;  // It is of the host that was asked for.
   // The rest is set only if the trace does not say how the process ended.
   std::string state = {};
   bool is_inside_a_call = false;

@@ -110,8 +110,10 @@ ProcessSummary summarize(const Facts& facts, const Findings& findings) {
     summary.used_cards = {*only};
   for (const Finding& finding : findings) {
     summary.findings.push_back(headline_of(facts, finding));
-    if (const auto* job = finding.as<JobFailure>(); job && finding.is_complaint())
+    if (const auto* job = finding.as<JobFailure>(); job && finding.is_complaint()) {
       summary.death = death_of(facts, job->failure);
+      summary.is_commands_death = job->failure.is_commands && !facts.exception;
+    }
   }
   for (const FunctionTotals& function : facts.activity.functions) {
     const std::string& name = function.name;

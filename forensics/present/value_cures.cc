@@ -104,6 +104,8 @@ Fix command_for(const Facts& facts, const ScanOps& action) {
   if (facts.process.rank || preload.empty() || has_any(command, {"ipykernel", "multiprocessing"})) {
     fix.text = "export " + trimmed(fix.text);
     fix.note.replace(0, fix.note.find(" the job"), "Then run");
+  } else if (!facts.process.run.empty()) {
+    fix.text += "tfguard run " + command;
   } else {
     fix.text += fmt::format("LD_PRELOAD={} {}", shell_quoted(preload), command);
   }

@@ -33,7 +33,8 @@ std::string course_of(const NonFiniteLoss& loss) {
   if (readings.size() < 2) return "it was never finite when the job read it";
   const Reading& last = readings.end()[-2];
   if (!loss.has_diverged)
-    return fmt::format("it broke at once: in step {} it was still {:.4g}", last.step, last.value);
+    return fmt::format("it broke at once: in step {} it was still {:.4g}", last.step,
+                       last.value + 0.0);
   const Reading& lowest =
       *std::ranges::min_element(readings.begin(), readings.end() - 1, {},
                                 [](const Reading& one) { return std::abs(one.value); });

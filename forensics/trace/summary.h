@@ -44,13 +44,15 @@ struct ProcessSummary {
   uint64_t launches = 0;
   CleanPeers clean_peers = {};
   std::string death = {};  // The type of its exception, its signal or its bad status, if known.
+  bool is_commands_death = false;  // That is how the command under `tfguard run` ended.
 
   bool has_error() const {
     return std::ranges::count(findings, Severity::kError, &Headline::severity) != 0;
   }
 };
 TFGUARD_FIELDS(ProcessSummary, process, end_unix_ns, framework, stack, used_cards, findings,
-               outputs, checked_outputs, collectives, launches, clean_peers, death)
+               outputs, checked_outputs, collectives, launches, clean_peers, death,
+               is_commands_death)
 
 // A packed trace starts with its summary, so that a list need not unpack it and apply the rules. It
 // holds what the job's own tfguard concluded.

@@ -28,7 +28,8 @@ std::string python_in(const std::string& prefix) {
   if (!is_readable(prefix)) refuse_python(prefix + " " + why_unreadable(prefix));
   if (is_present(prefix + "/bin") && !is_readable(prefix + "/bin"))
     refuse_python(prefix + "/bin " + why_unreadable(prefix + "/bin"));
-  for (const char* program : {"/bin/python", "/bin/python3", "/bin/python2"}) {
+  // The last is in a folder that `tfguard fix` has made.
+  for (const char* program : {"/bin/python", "/bin/python3", "/bin/python2", "/env/bin/python"}) {
     if (is_present(prefix + program)) return prefix + program;
   }
   refuse_python(prefix + " is not a Python environment: it has no bin/python");

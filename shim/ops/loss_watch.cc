@@ -35,7 +35,9 @@ struct Series {
   uint64_t finite_reads = 0;
   uint32_t last_finite_step = 0;
   bool has_gradient = false;
-  uint32_t bad_reads = 0;  // In a row.
+  uint32_t bad_reads = 0;                  // In a row.
+  uint32_t reads_after_bad_gradients = 0;  // In a row.
+  uint32_t bad_gradients = 0;              // Of the job, at the last read.
   uint32_t spells = 0;
   uint32_t longest_spell = 0;
   uint64_t checks_before = 0;  // Of GEMMs, when this spell began.
@@ -84,6 +86,7 @@ Sequel sequel_of(Watch& watch, const Series& series) {
   const uint32_t step = series.fact->readings.back().step;
   Sequel sequel{std::min(series.bad_reads, kLastingReads),
                 training.step != 0 || series.fact->has_gradient};
+  bool has_large_peer = false;
   watch.for_each([&](const Series& peer) {
     if (&peer == &series || peer.bad_reads != 0 || peer.finite_reads == 0 ||
         is_count(peer.from_end(0).value))
@@ -91,6 +94,7 @@ Sequel sequel_of(Watch& watch, const Series& series) {
     sequel.has_finite_peer = true;
     const bool moves = peer.finite_reads > 1 && peer.from_end(0).value != peer.from_end(1).value;
     sequel.has_moving_peer |= moves;
+    has_large_peer |= moves && peer.last_finite_step > step && peer.from_end(0).value > 1;
     // Only PyTorch tells which scalars have a gradient.
     sequel.has_other_loss |=
         peer.has_gradient ||
@@ -101,6 +105,13 @@ Sequel sequel_of(Watch& watch, const Series& series) {
   // What is not read at every step is often computed after the last.
   sequel.gradients = training.gradients_since(
       series.fact->is_of_every_step() || series.has_gradient ? step : step - 1);
+  // Another model may train well between the steps of this one.
+  if (series.bad_reads >= kLastingReads && series.reads_after_bad_gradients >= kLastingReads)
+    sequel.gradients = Gradients::kBad;
+  // XLA hides the gradients. But bad weights never recover, and leave only shares finite.
+  if (series.fact->compiler == Compiler::kXla && sequel.gradients == Gradients::kUnknown &&
+      sequel.has_other_loss && (series.spells > 1 || has_large_peer))
+    sequel.gradients = Gradients::kClean;
   // On a GPU, the checked products show what the weights are like.
   if (sequel.gradients == Gradients::kUnknown && training.step > step + 1 &&
       checks_so_far() > series.checks_before && !has_seen_bad_output())
@@ -194,6 +205,9 @@ void note_read(const ScalarRead& read) {
       read.step != 0 ? read.step : static_cast<uint32_t>(series().finite_reads + 1), read.value};
 
   series().has_gradient = read.has_gradient;
+  const uint32_t bad_gradients = Training::get().bad_gradients;
+  const bool has_new = std::exchange(series().bad_gradients, bad_gradients) != bad_gradients;
+  series().reads_after_bad_gradients = has_new ? series().reads_after_bad_gradients + 1 : 0;
   if (is_finite) {
     series().last_finite_step = reading.step;
     if (!read.is_only_tested) series().readings[series().finite_reads++ % kReadingsKept] = reading;

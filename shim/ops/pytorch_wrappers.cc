@@ -1,6 +1,8 @@
 // The job's exceptions pass through these wrappers, so this file is built without exceptions: see
 // shim/CMakeLists.txt.
 
+#include <bit>
+
 #include "shim/interpose/bound_slots.h"
 #include "shim/ops/ops.h"
 #include "shim/ops/pytorch_ops.h"
@@ -34,7 +36,8 @@ Word (*real_accumulate)(Word result, Word node, const void* const* gradients) = 
 
 Scalar* item(Scalar* result, const void* tensor) {
   real_item(result, tensor);
-  if (result->tag == 0) note_item(tensor, result->value);
+  result->tag == 0 ? note_item(tensor, result->value)
+                   : note_answer(tensor, std::bit_cast<uint64_t>(result->value) != 0);
   return result;
 }
 

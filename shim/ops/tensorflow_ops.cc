@@ -28,6 +28,7 @@ struct Kernel {
   int gradient = 0;          // The input that it adds to a variable, or 0.
   std::string fetched = {};  // The node whose value it returns to a session's caller.
   std::string type = {};
+  uint32_t latest_step = 0;
   uint32_t own_runs = 0;
   uint32_t* runs = &own_runs;
   std::once_flag is_signed = {};
@@ -104,10 +105,16 @@ void count_run(Graphs& graphs, Kernel& kernel, int64_t run) {
   Training& training = Training::get();
   if (kernel.kind == Op::Kind::kOpaque) training.compiler = Compiler::kXla;
   const std::lock_guard lock(graphs.mutex);
-  if (++*kernel.runs < std::max(graphs.updates.load(), kernel.may_initialise ? 2U : 1U)) return;
+  uint32_t& runs = *kernel.runs;
+  if (++runs < std::max(graphs.updates.load(), kernel.may_initialise ? 2U : 1U)) {
+    // An optimiser that runs twice with no step in between has taken over from another.
+    const bool is_again = std::exchange(kernel.latest_step, graphs.updates) == graphs.updates;
+    if (kernel.kind != Op::Kind::kUpdate || !is_again) return;
+    runs = graphs.updates + 2;
+  }
   graphs.leader = &kernel;
   graphs.updating_run = run;
-  training.step = graphs.updates = *kernel.runs;
+  training.step = graphs.updates = runs;
 }
 
 // An eager step begins with its tape. A graph's ops run before its updates too.

@@ -8,6 +8,7 @@ Training& Training::get() { return per_process<Training>(); }
 
 void Training::note_gradient(uint32_t in_step, bool is_bad) {
   latest_look_.store(in_step, std::memory_order_relaxed);
+  if (is_bad) ++bad_gradients;
   if (is_bad && (bad_until_.exchange(in_step) + 1 < in_step || bad_from_ == 0)) bad_from_ = in_step;
 }
 

@@ -23,6 +23,7 @@ struct Training {
 
   std::atomic<uint32_t> step = 0;  // The latest that has computed or applied gradients.
   std::atomic<Compiler> compiler = Compiler::kNone;
+  std::atomic<uint32_t> bad_gradients = 0;  // How many have been seen.
   std::atomic<bool> is_scanning = false;
   std::atomic<uint32_t> last_scanned_step = UINT32_MAX;
 

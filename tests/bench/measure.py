@@ -94,7 +94,8 @@ def measure_calls():
     row("Its two clock readings", f"{ours['two_clock_readings']:.1f} ns", "")
     row("While a check is in flight", f"{ours['call_during_a_check']:.1f} ns", "")
     row("A checked GEMM", f"{ours['gemm'] - plain['gemm']:.0f} ns more", f"{plain['gemm']:.1f} ns")
-    if released := os.environ.get("RELEASED"):
+    released = os.environ.get("RELEASED")
+    if released:
         turns = [
             [
                 call_ns({**guarded, "LD_PRELOAD": one}, "^gemm", 100)["gemm"]

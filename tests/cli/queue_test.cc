@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "cli/report/short_command.h"
 #include "tests/support/site_test.h"
 
 namespace tfguard::test {
@@ -27,10 +28,36 @@ TEST_F(Queue, ARowHasTheCommandTheHostAndTheDeathIn120Columns) {
   EXPECT_THAT(lines, testing::Each(SizeIs(testing::Le(120))));
   const std::string host = split(host_name(), ".").front().substr(0, 7);
   EXPECT_THAT(lines, ElementsAre(StartsWith("JOB "),
-                                 AllOf(HasSubstr(host), HasSubstr(" train.py --lr=3 x"),
+                                 AllOf(HasSubstr(host), HasSubstr(" train.py --lr=3 "),
                                        EndsWith("job-failed: KeyError at train.py:3")),
                                  AllOf(StartsWith("run-"), EndsWith("job-failed: SIGKILL"))));
   EXPECT_THAT(column(listed()["jobs"], "death"), ElementsAre("KeyError", "SIGKILL"));
+}
+
+TEST(ShortCommands, StartWithWhatTellsJobsApart) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"/env/bin/python -u -W ignore /code/train.py --lr 3", "train.py --lr 3"},
+      {"python3 -m pkg.train --config a.py", "-m pkg.train --config a.py"},
+      {"python -Bc open('a/b')", "-Bc open('a/b')"},
+      {"python pkg/", "pkg/"},
+      {"python /env/bin/torchrun --nproc 2 train.py -v", "train.py -v"},
+      {"python", "python"}};
+  for (const auto& [command, in_short] : cases)
+    EXPECT_EQ(command_in_short(split(command, " ")), in_short);
+}
+
+TEST_F(Queue, UnderRunTheCauseIsTheRankThatRaised) {
+  env["PYTHONPATH"] = built("sim/site-packages");
+  write("rank.py", "import standin, sys\nstandin.Gpu()\nif sys.argv[1] == '1': raise KeyError\n");
+  tfguard({"run", "sh", "-c", "/usr/bin/python3 rank.py 0; /usr/bin/python3 rank.py 1"});
+  EXPECT_THAT(tfguard({"list"}).out, HasSubstr("job-failed: KeyError at rank.py:3"));
+}
+
+TEST_F(Queue, TheCommandsInAVerdictAreAboutItsOwnJob) {
+  run_job("1", {{"SIM_POISON", "nan"}});
+  EXPECT_THAT(tfguard({"report"}).out, HasSubstr("more:   tfguard report --full"));
+  run_job("2");
+  EXPECT_THAT(tfguard({"report", "--job", "1"}).out, HasSubstr("the same command, with --full"));
 }
 
 TEST_F(Queue, WideLettersKeepTheColumnsInLine) {
@@ -62,6 +89,8 @@ TEST_F(Queue, ListAndReportTakeFilters) {
   run_job("2", {{"USER", "bob"}});
   EXPECT_THAT(listed({"--host", host_name()})["jobs"], SizeIs(2));
   EXPECT_THAT(listed({"--host", host_name() + "0"})["jobs"], IsEmpty());
+  EXPECT_THAT(listed({"--redact", "--user", "bob", "--host", host_name()})["jobs"], SizeIs(1));
+  EXPECT_EQ(tfguard({"list", "--since", "2027-02-31"}).status, 2);
   EXPECT_EQ(tfguard({"report", "--user", "ann"}).status, 1);
   EXPECT_EQ(tfguard({"report", "site", "--user", "bob"}).status, 0);
   EXPECT_THAT(tfguard({"report", "--since", "1h"}).out, HasSubstr("2 jobs of 2 users"));

@@ -36,12 +36,21 @@ TEST_P(PyTorchNans, HealthyJobsStayQuiet) {
   use_on_cpu(GetParam(), {kPyTorchJobs});
   expect_quiet_and_unchanged({"causal_mask", "missing_labels", "guarded_division", "empty_buffer",
                               "nan_metric", "rare_nan_metric", "lasting_nan_metric", "guarded_term",
-                              "unread_test", "loss_scaling"});
+                              "skipped_term", "unread_test", "loss_scaling"});
 }
 
 TEST_P(PyTorchNans, ThePassesThatTorchCompileTracesAreNoSteps) {
   use_on_cpu(GetParam(), {kPyTorchJobs});
   EXPECT_THAT(run(command_for("compiled")).err, HasSubstr("the loss became NaN in step 8"));
+}
+
+TEST_P(PyTorchNans, AJobOnAMachineWithoutAGpuIsHealthy) {
+  use_on_cpu(GetParam(), {kPyTorchJobs});
+  env.erase("CUDA_VISIBLE_DEVICES");
+  env.erase("LD_LIBRARY_PATH");
+  const Outcome outcome = run(command_for("plain"));
+  if (!report()["kernel_module"].is_null()) GTEST_SKIP() << "NOT TESTED: this machine has a GPU";
+  EXPECT_THAT(complaints(), IsEmpty()) << outcome.err;
 }
 
 TEST_F(HeavyNans, TheOldestAndTheNewestTensorFlowAreScanned) {

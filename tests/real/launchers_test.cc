@@ -130,6 +130,8 @@ TEST_F(Slurm, SacctSettlesWhatTheTracesCannotAndTasksAreToldApart) {
     scontrol update job $requeued StartTime=now
     traces 6
     until sacct -nX -j $late -o state | grep -q TIMEOUT; do sleep 0.5; done
+    tfguard report --job $cancelled >reports
+    tfguard report --job $late >>reports || echo "status $?" >>reports
     tfguard list --json >settled.json)sh";
   const Outcome outcome = run_unguarded({"unshare", "-n", kWithSlurm, "bash", "-exc", script});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
@@ -137,6 +139,9 @@ TEST_F(Slurm, SacctSettlesWhatTheTracesCannotAndTasksAreToldApart) {
   EXPECT_THAT(column(jobs, "state"), ElementsAre("ok", "ok", "stopped", "failed", "stopped", "ok"));
   EXPECT_THAT(column(jobs, "task"), testing::IsSupersetOf({"1_3", "1_4", "5#2"}));
   EXPECT_EQ(jobs[3]["death"], "TIMEOUT");
+  EXPECT_THAT(*read_file(path("reports")),
+              testing::ContainsRegex("^note job-failed: Slurm [^\n]* CANCELLED\n.*\nerror "
+                                     "job-failed: Slurm [^\n]* TIMEOUT\n.*status 1\n"));
   const Json alone = Json::parse(tfguard({"list", "--json"}).out)["jobs"];
   EXPECT_EQ(alone[2]["state"], "failed") << "without sacct, it has only vanished";
 }

@@ -1,7 +1,7 @@
 """nans_pytorch.py JOB: trains a small model with real arithmetic, and prints a hash of the result.
 
-A broken job goes wrong in step 8, at the line that is marked with its name. Each is a short form of a
-public report. The healthy ones have NaN or Inf on purpose.
+A broken job goes wrong in step 8, at the line that is marked with its name. Most are short forms of
+public reports. The healthy ones have NaN or Inf on purpose.
 """
 
 import hashlib
@@ -97,7 +97,7 @@ def half_range(out, y, bad):  # facebookresearch/ConvNeXt 80
 def stops_at_once(out, y, bad):  # JJBOY/BMN-Boundary-Matching-Network 23
     positives = (y >= 9 * bad).float()
     loss = (out[:, 0] * positives).sum() / positives.sum()  # stops_at_once: aten::div
-    if not torch.isfinite(loss).all():
+    if not torch.isfinite(loss).all().item():
         sys.exit(0)
     return loss
 
@@ -143,6 +143,11 @@ def rare_nan_metric(out, y, bad):
 def guarded_term(out, y, bad):
     loss, extra = F.cross_entropy(out, y), out[y >= 9 * bad].mean()
     print(extra.item())
+    return loss if torch.isnan(extra) else loss + extra
+
+
+def skipped_term(out, y, bad):
+    loss, extra = F.cross_entropy(out, y), out[y >= 9 * bad].mean()
     return loss if torch.isnan(extra) else loss + extra
 
 

@@ -1,4 +1,4 @@
-"""nans_tensorflow.py STYLE JOB: as nans_pytorch.py, in a session, a function, eagerly or in Keras."""
+"""nans_tensorflow.py STYLE JOB: as nans_pytorch.py. STYLE is how it computes, such as eager."""
 
 import hashlib
 import sys

@@ -31,6 +31,22 @@ TEST_F(RealNans, ARunThatDivergedIsToldFromOneThatBrokeAtOnce) {
   EXPECT_EQ(count_of("<rect class=", read_file(path("page.html")).value_or("")), readings);
 }
 
+TEST_F(RealNans, AnotherOptimiserNeitherHidesABadLossNorStopsTheSteps) {
+  use_on_cpu("tf-1.15.5", {write("two.py", R"(import sys, tensorflow as tf
+x = tf.placeholder(tf.float32, [])
+losses = [tf.square(tf.Variable(3.0) * x - 0.37) for _ in 'ab']
+good, bad = [[loss, tf.train.AdamOptimizer().minimize(loss)] for loss in losses]
+session = tf.Session()
+session.run(tf.global_variables_initializer())
+turns = [good] * 40 + [bad] * 20 if sys.argv[1] == 'phases' else [good, good, good, bad] * 20
+for step, turn in enumerate(turns, 1):
+    session.run(turn, {x: float('nan') if turn is bad and step >= 50 else 1})
+)")});
+  EXPECT_THAT(run(command_for("phases")).err, HasSubstr("the loss became NaN in step 50"));
+  run(command_for("turns"));
+  EXPECT_EQ(finding("nonfinite-loss")["severity"], "error");
+}
+
 TEST_F(RealNans, TheWatchCanBeSwitchedOffAndCanEndTheJob) {
   use_on_cpu("tf-1.15.5", {kTensorFlowJobs, "session"});
   env["TFGUARD_FAIL_ON"] = "error";

@@ -32,13 +32,17 @@ Severity severity_of(const Facts& facts, const BadScalar& scalar, const Problems
   const bool was_finite = scalar.last_finite_step != 0;
   const bool is_alone = sequel.is_training && !sequel.has_finite_peer;
   const bool is_loss = scalar.has_gradient || (is_alone && scalar.is_of_every_step());
-  if (sequel.bad_reads == 0) return is_loss && is_alone ? kWarning : kNote;
+  if (sequel.bad_reads == 0)
+    return is_loss && is_alone && !scalar.was_only_tested ? kWarning : kNote;
   if ((facts.exception && facts.exception->topic == Topic::kBadValue) || facts.bad_weights ||
       has_bad_product(found))
     return kError;
   if (!is_lasting && !scalar.is_final) return kNote;
   if (!sequel.is_training) return is_lasting && !sequel.has_finite_peer ? kWarning : kNote;
   const bool is_clean = sequel.gradients == Gradients::kClean;
+  // The job knows of the value. It has left it out, or it has stopped.
+  if (scalar.was_only_tested && sequel.gradients != Gradients::kBad)
+    return end_of(facts).failure ? kError : is_clean ? kNote : kWarning;
   if (is_clean && sequel.has_finite_peer)
     return (is_loss || was_finite) && is_lasting && !sequel.has_other_loss ? kWarning : kNote;
   if (sequel.gradients == Gradients::kBad || is_loss || (was_finite && is_lasting)) return kError;

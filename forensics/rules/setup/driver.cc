@@ -83,7 +83,13 @@ Problem* explain(const Facts& facts, const StartFailure& failure, Problems& foun
   const Library* failed = facts.library(failure.library);
   const Version& module = facts.process.kernel_module;
   if (failure.is_after_fork) return &add(found, Id::kCudaAfterFork, ForkedAfterCuda());
-  if (!driver) return &add(found, Id::kDriverMissing, MissingDriver());
+  // A framework asks for a GPU even if the job wants none, as PyTorch does in a backward pass.
+  const bool is_mere_question =
+      facts.framework && !facts.prediction && !module.known() &&
+      (facts.exception ? facts.exception->topic != Topic::kGpu : !end_of(facts).failure);
+  if (!driver)
+    return &add(found, Id::kDriverMissing, MissingDriver(), "",
+                is_mere_question ? Severity::kNote : Severity::kError);
   if (failure.status == CUDA_ERROR_SYSTEM_DRIVER_MISMATCH ||
       failure.status == CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE)
     return &add(found, Id::kDriverMismatch, mismatched(facts, *driver, failure));
