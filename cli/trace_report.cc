@@ -48,11 +48,7 @@ Lines report_lines(const TraceSet& traces, Depth depth) {
   for (const auto& [index, process] : shown) {
     if (&process == main) add_verdict(index, process);
   }
-  if (const std::deque<Job>& jobs = overview.jobs().all();
-      jobs.size() == 1 && !jobs.front().recorded.empty())
-    add_paragraph(
-        {headline(jobs.front().has_trouble() ? Severity::kError : Severity::kNote, Id::kJobFailed,
-                  "Slurm recorded the job's end as " + jobs.front().recorded)});
+  if (const std::optional<Line> end = overview.recorded_end()) add_paragraph({*end});
   if (all > 1) add_paragraph(overview_lines(overview, depth));
   size_t count = 0;
   for (const auto& [index, process] : shown) {

@@ -13,9 +13,12 @@
 namespace tfguard {
 namespace {
 
-FixTarget target_for(const Project& project, const TargetMachine& machine,
-                     const std::string& as_of) {
+FixTarget target_for(const Project& project, const TargetMachine& machine, const std::string& as_of,
+                     const Framework* used = nullptr) {
   Wishes wishes = wishes_of(project, as_of);
+  // Other scripts beside a job may import another framework more often.
+  std::stable_partition(wishes.frameworks.begin(), wishes.frameworks.end(),
+                        [&](const Wish& one) { return used && one.framework == used->name; });
   FixTarget target{"",
                    wishes.frameworks.front(),
                    describe_target(machine),
@@ -122,7 +125,7 @@ FixTarget target_of(const Facts& job, const TargetMachine& machine, const std::s
   if (!machine.gpu && !job.driver.devices.empty()) jobs_machine.gpu = job.driver.devices.front();
   if (!machine.driver_cuda.known()) jobs_machine.driver_cuda = job.driver.cuda;
   if (!machine.glibc.known()) jobs_machine.glibc = job.process.glibc;
-  FixTarget target = target_for(project, jobs_machine, as_of);
+  FixTarget target = target_for(project, jobs_machine, as_of, &framework);
   target.untouchable = {framework.environment.prefix, framework.site_packages()};
   if (!repository.empty()) add_repository(repository, target);
   return target;

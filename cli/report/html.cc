@@ -320,8 +320,14 @@ std::string report_html(const Overview& overview, const ShownProcesses& shown, b
     style = name_of(main->verdict->severity);
     title = headline(main->verdict->severity, main->verdict->id, main->verdict->headline).text;
   }
+  const std::optional<Line> end = overview.recorded_end();
+  const bool has_own_cause = main && main->verdict->id != Id::kJobFailed;
+  if (end && !has_own_cause) {
+    style = overview.has_error() ? "error" : "note";
+    title = end->text;
+  }
   Html body = Html::of("<title>tfguard: {1}</title>\n<h1 class={0}>{1}</h1>\n", style, title);
-  if (main) body += verdict_part(*main, !is_redacted);
+  if (main && (has_own_cause || !end)) body += verdict_part(*main, !is_redacted);
   if (const std::string warning = overview.incompleteness(); !warning.empty())
     body += Html::of("<p class=warning>{}</p>", warning);
   if (overview.size() > 1) body += overview_part(overview);

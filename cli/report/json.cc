@@ -332,6 +332,11 @@ std::string JsonReport::finish(const Overview& overview) const {
   std::string text = (is_empty_ ? opening() : "\n") +
                      fmt::format(R"(], "unread_folders": {}, "unread_traces": {})",
                                  overview.unread_folders, overview.unread_traces);
+  Json settled = Json::array();
+  for (const Job& job : overview.jobs().all()) {
+    if (!job.recorded.empty()) settled.push_back(job_json(job));
+  }
+  if (!settled.empty()) text += ", \"settled_jobs\": " + dumped(settled);
   if (overview.size() <= 1) return text + "}\n";
   const Json causes = array_of(overview.causes(), [](const Overview::Cause& cause) {
     return Json{{"id", name_of(cause.id)},

@@ -83,6 +83,13 @@ bool Overview::is_settled(size_t process, Id id) const {
   return id == Id::kJobFailed && !jobs_.all()[members_[process].job_index].recorded.empty();
 }
 
+std::optional<Line> Overview::recorded_end() const {
+  if (jobs_.all().size() != 1 || jobs_.all().front().recorded.empty()) return std::nullopt;
+  const Job& job = jobs_.all().front();
+  return tfguard::headline(job.has_trouble() ? Severity::kError : Severity::kNote, Id::kJobFailed,
+                           "Slurm recorded the job's end as " + job.recorded);
+}
+
 std::string Overview::headline() const {
   std::set<std::string_view> hosts;
   std::set<std::string_view> jobs;

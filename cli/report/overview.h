@@ -9,6 +9,7 @@
 
 #include "cli/report/cards.h"
 #include "cli/report/jobs.h"
+#include "forensics/present/lines.h"
 
 namespace tfguard {
 
@@ -57,6 +58,8 @@ class Overview {
   bool has_error() const;
   // Returns whether Slurm's record takes the place of that finding of a process.
   bool is_settled(size_t process, Id id) const;
+  // Returns a headline for the end that Slurm recorded, if there is only one job.
+  std::optional<Line> recorded_end() const;
   const Jobs& jobs() const { return jobs_; }
   Jobs& jobs() { return jobs_; }
   const Cards& cards() const { return cards_; }

@@ -160,7 +160,8 @@ class Flow {
 
   // A weight can hold -Inf on purpose, as a forbidden transition does.
   void note_update(const Op& op, const Marks& written) {
-    const auto& [nan, infinity] = written;
+    const auto& nan = written.nan;
+    const auto& infinity = written.infinity;
     const bool is_new_infinity =
         infinity && infinity->source == Source::kOp && infinity->step == op.step;
     std::atomic<uint32_t>& last_step = Training::get().last_scanned_step;
@@ -190,11 +191,11 @@ class Flow {
 
 // A hash of the latest tensor that was scanned at each address, and of its epoch. The lowest bit is
 // set for a gradient.
-constinit std::array<std::atomic<uint64_t>, 16384> known{};
+constinit std::array<std::atomic<uint64_t>, 16384> stamps{};
 constinit std::atomic<uint64_t> tickets = 0;
 
 std::atomic<uint64_t>& entry_for(const OpTensor& tensor) {
-  return known[scrambled(tensor.start()) % known.size()];
+  return stamps[scrambled(tensor.start()) % stamps.size()];
 }
 
 uint64_t stamp_of(const Op& op, const OpTensor& tensor) {

@@ -1,5 +1,6 @@
 #include "shim/ops/loss_watch.h"
 
+#include <bit>
 #include <cmath>
 #include <mutex>
 #include <unordered_map>
@@ -35,9 +36,9 @@ struct Series {
   uint64_t finite_reads = 0;
   uint32_t last_finite_step = 0;
   bool has_gradient = false;
-  uint32_t bad_reads = 0;                  // In a row.
-  uint32_t reads_after_bad_gradients = 0;  // In a row.
-  uint32_t bad_gradients = 0;              // Of the job, at the last read.
+  uint32_t bad_reads = 0;         // In a row.
+  uint32_t bad_gradients = 0;     // Of the job, at the last read.
+  uint8_t had_bad_gradients = 0;  // A bit for each of the last reads.
   uint32_t spells = 0;
   uint32_t longest_spell = 0;
   uint64_t checks_before = 0;  // Of GEMMs, when this spell began.
@@ -105,8 +106,8 @@ Sequel sequel_of(Watch& watch, const Series& series) {
   // What is not read at every step is often computed after the last.
   sequel.gradients = training.gradients_since(
       series.fact->is_of_every_step() || series.has_gradient ? step : step - 1);
-  // Another model may train well between the steps of this one.
-  if (series.bad_reads >= kLastingReads && series.reads_after_bad_gradients >= kLastingReads)
+  // Another model may train well between the steps of this one. A read can overtake its update.
+  if (series.bad_reads >= kLastingReads && std::popcount(series.had_bad_gradients & 0b1111U) >= 2)
     sequel.gradients = Gradients::kBad;
   // XLA hides the gradients. But bad weights never recover, and leave only shares finite.
   if (series.fact->compiler == Compiler::kXla && sequel.gradients == Gradients::kUnknown &&
@@ -207,7 +208,7 @@ void note_read(const ScalarRead& read) {
   series().has_gradient = read.has_gradient;
   const uint32_t bad_gradients = Training::get().bad_gradients;
   const bool has_new = std::exchange(series().bad_gradients, bad_gradients) != bad_gradients;
-  series().reads_after_bad_gradients = has_new ? series().reads_after_bad_gradients + 1 : 0;
+  series().had_bad_gradients = series().had_bad_gradients << 1 | (has_new ? 1 : 0);
   if (is_finite) {
     series().last_finite_step = reading.step;
     if (!read.is_only_tested) series().readings[series().finite_reads++ % kReadingsKept] = reading;

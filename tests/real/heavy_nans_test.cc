@@ -51,6 +51,10 @@ TEST_P(PyTorchNans, AJobOnAMachineWithoutAGpuIsHealthy) {
   const Outcome outcome = run(command_for("plain"));
   if (!report()["kernel_module"].is_null()) GTEST_SKIP() << "NOT TESTED: this machine has a GPU";
   EXPECT_THAT(complaints(), IsEmpty()) << outcome.err;
+  Words script = {"run", "sh", "-c", "\"$@\"; exit 3", "sh"};
+  std::ranges::copy(command_for("plain"), std::back_inserter(script));
+  tfguard(script);
+  EXPECT_THAT(complaints(), ElementsAre("job-failed"));
 }
 
 TEST_F(HeavyNans, TheOldestAndTheNewestTensorFlowAreScanned) {

@@ -132,6 +132,7 @@ TEST_F(Slurm, SacctSettlesWhatTheTracesCannotAndTasksAreToldApart) {
     until sacct -nX -j $late -o state | grep -q TIMEOUT; do sleep 0.5; done
     tfguard report --job $cancelled >reports
     tfguard report --job $late >>reports || echo "status $?" >>reports
+    tfguard report --job $late --json --html late.html >late.json || true
     tfguard list --json >settled.json)sh";
   const Outcome outcome = run_unguarded({"unshare", "-n", kWithSlurm, "bash", "-exc", script});
   ASSERT_EQ(outcome.status, 0) << outcome.err;
@@ -142,6 +143,8 @@ TEST_F(Slurm, SacctSettlesWhatTheTracesCannotAndTasksAreToldApart) {
   EXPECT_THAT(*read_file(path("reports")),
               testing::ContainsRegex("^note job-failed: Slurm [^\n]* CANCELLED\n.*\nerror "
                                      "job-failed: Slurm [^\n]* TIMEOUT\n.*status 1\n"));
+  for (const char* file : {"late.json", "late.html"})
+    EXPECT_THAT(*read_file(path(file)), HasSubstr("TIMEOUT"));
   const Json alone = Json::parse(tfguard({"list", "--json"}).out)["jobs"];
   EXPECT_EQ(alone[2]["state"], "failed") << "without sacct, it has only vanished";
 }

@@ -84,9 +84,11 @@ Problem* explain(const Facts& facts, const StartFailure& failure, Problems& foun
   const Version& module = facts.process.kernel_module;
   if (failure.is_after_fork) return &add(found, Id::kCudaAfterFork, ForkedAfterCuda());
   // A framework asks for a GPU even if the job wants none, as PyTorch does in a backward pass.
+  const std::optional<Failure> end = end_of(facts).failure;
+  const bool has_given_up = facts.exception ? facts.exception->topic == Topic::kGpu
+                                            : end && !end->is_commands && end->likely_signal() == 0;
   const bool is_mere_question =
-      facts.framework && !facts.prediction && !module.known() &&
-      (facts.exception ? facts.exception->topic != Topic::kGpu : !end_of(facts).failure);
+      facts.framework && !facts.prediction && !module.known() && !has_given_up;
   if (!driver)
     return &add(found, Id::kDriverMissing, MissingDriver(), "",
                 is_mere_question ? Severity::kNote : Severity::kError);
