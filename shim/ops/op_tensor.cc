@@ -12,7 +12,7 @@ namespace {
 // Adding 1 to an exponent of all ones carries into the sign bit.
 bool may_hold_bad_value(const char* data, size_t bytes, ElementType type) {
   using Words = uint64_t __attribute__((vector_size(16)));
-  const int64_t bits = 8 * element_bytes(type);
+  const int bits = type == ElementType::kF64 ? 64 : type == ElementType::kF32 ? 32 : 16;
   const uint64_t each = UINT64_MAX / (UINT64_MAX >> (64 - bits));
   const uint64_t exponent = uint64_t{top_bits_of_infinity(type)} << (bits - 16);
   const uint64_t exponents = exponent * each;

@@ -52,6 +52,8 @@ class Member {
     if (++tries_ >= kTries && std::has_single_bit(places)) word_ = std::countr_zero(places);
   }
 
+  bool is_known() const { return word_ != 0; }
+
  private:
   std::atomic<size_t> word_ = 0;
   std::atomic<uint64_t> places_ = UINT64_MAX;
@@ -65,7 +67,7 @@ constexpr uintptr_t kLowestAddress = 1 << 20;
 std::unique_ptr<char> start_op(const void* record) {
   const char* const name = name_in(record);
   if (std::strncmp(name, "aten::", 6) != 0) return nullptr;
-  if (const size_t count = inputs_member.in(record) ? 0 : input_count(record))
+  if (const size_t count = inputs_member.is_known() ? 0 : input_count(record))
     inputs_member.learn(
         record, [&](const uintptr_t* at) { return at[0] > kLowestAddress && at[1] == count; });
   on_start(record, name);
@@ -75,7 +77,7 @@ std::unique_ptr<char> start_op(const void* record) {
 void end_op(const void* record, void* /*context*/) {
   const char* const name = name_in(record);
   if (std::strncmp(name, "aten::", 6) != 0) return;
-  if (const size_t count = outputs_member.in(record) ? 0 : output_count(record))
+  if (const size_t count = outputs_member.is_known() ? 0 : output_count(record))
     outputs_member.learn(record, [&](const uintptr_t* at) {
       return at[0] > kLowestAddress && at[1] - at[0] == count * sizeof(Value) && at[2] >= at[1];
     });
