@@ -13,6 +13,7 @@ Version Version::parse(std::string_view text) {
     int part = 0;
     const auto [stop, error] = std::from_chars(next, end, part);
     if (error != std::errc()) break;
+    version.parts.reserve(4);
     version.parts.push_back(part);
     if (stop == end || *stop != '.') break;
     next = stop + 1;

@@ -50,11 +50,11 @@ bool can_stand_in(const Version& toolkit, const Version& wanted) {
 }
 
 LibraryBuild conda_cudnn(const Version& version) {
-  LibraryBuild build{Family::kCudnn, version};
-  for (const auto& [first, code] : kCondaCudnnCode) {
-    if (Version::parse(first) <= version) build.code = gpu_code_from(code);
+  std::string_view code;
+  for (const auto& row : kCondaCudnnCode) {
+    if (Version::parse(row.first) <= version) code = row.second;
   }
-  return build;
+  return {Family::kCudnn, version, gpu_code_from(code)};
 }
 
 std::string conda_request(const CudnnRange& range, const Version& chosen, bool is_newest) {

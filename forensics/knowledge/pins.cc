@@ -107,16 +107,25 @@ std::vector<Pin> pins_for(FrameworkName framework, const PackageVersion& version
   const Version& own = version.release();
   const Version age =
       has_any(version.label(), {"+nv22", "+nv23"}) ? std::max(own, Version{{2, 6}}) : own;
-  static const auto* const limits = [] {
-    auto* const all = new std::vector<Requirement>;
-    for (const PinRow& row : kPins) all->push_back(requirement(row.limit));
+  struct Parsed {
+    FrameworkName framework;
+    Version since;
+    Version below;
+    Pin pin;
+  };
+  static const auto* const rows = [] {
+    auto* const all = new std::vector<Parsed>;
+    for (const PinRow& row : kPins)
+      all->push_back({row.framework,
+                      Version::parse(row.since),
+                      Version::parse(row.below),
+                      {requirement(row.limit), row.breaks, row.symptom}});
     return all;
   }();
   std::vector<Pin> pins;
-  for (const PinRow& row : kPins) {
-    if (row.framework == framework && own.known() && age < Version::parse(row.below) &&
-        own >= Version::parse(row.since))
-      pins.push_back({(*limits)[&row - kPins], row.breaks, row.symptom});
+  for (const Parsed& row : *rows) {
+    if (row.framework == framework && own.known() && age < row.below && own >= row.since)
+      pins.push_back(row.pin);
   }
   return pins;
 }

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <span>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -71,10 +72,8 @@ void assume_framework(Facts& facts, const Release& release, Framework framework)
     unmet.versions = {{"libc.so.6", "", "", file, {"GLIBC_" + release.glibc.text()}, "", {}}};
     facts.add(std::move(unmet));
   }
-  for (const Package& package : facts.packages.value_or(Packages()).installed) {
-    if (!is_part_of(release.framework, package.name)) continue;
-    *std::ranges::find(facts.packages->installed, package.name, &Package::name) = {package.name,
-                                                                                   release.version};
+  for (Package& package : facts.packages ? facts.packages->installed : std::span<Package>()) {
+    if (is_part_of(release.framework, package.name)) package = {package.name, release.version};
   }
   facts.exception.reset();
   facts.activity.termination.reset();
@@ -179,7 +178,8 @@ void install_request(Facts& facts, const PipInstall& install, const Requirement&
     set.libraries = {choice ? choice->build : LibraryBuild{family, version.release().truncated(3)}};
   }
   assume_package(facts, request.name, version);
-  for (const SharedFile& file : facts.packages.value_or(Packages()).shared_files) {
+  for (const SharedFile& file :
+       facts.packages ? facts.packages->shared_files : std::vector<SharedFile>()) {
     if (file.overwritten != request.name) continue;
     forget_libraries(facts,
                      [&](const auto&, const std::string& path) { return path == file.path; });

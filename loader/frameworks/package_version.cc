@@ -52,9 +52,12 @@ class VersionReader {
   }
 };
 
-std::vector<int> without_final_zeros(std::vector<int> parts) {
-  while (!parts.empty() && parts.back() == 0) parts.pop_back();
-  return parts;
+// 1.14 and 1.14.0 are the same release.
+std::strong_ordering compare_releases(const Version& one, const Version& other) {
+  for (size_t i = 0; i < std::max(one.parts.size(), other.parts.size()); ++i) {
+    if (one.part(i) != other.part(i)) return one.part(i) <=> other.part(i);
+  }
+  return std::strong_ordering::equal;
 }
 
 }  // namespace
@@ -68,6 +71,7 @@ PackageVersion::PackageVersion(std::string text) : text_(std::move(text)) {
     epoch_ = *part;
     part = reader.number_after({""});
   }
+  release_.parts.reserve(4);
   for (; part && *part <= INT32_MAX; part = reader.number_after({"."}))
     release_.parts.push_back(static_cast<int>(*part));
   int phase = 0;
@@ -92,6 +96,9 @@ PackageVersion::PackageVersion(std::string text) : text_(std::move(text)) {
   }
 }
 
+PackageVersion::PackageVersion(Version release)
+    : text_(release.text()), is_valid_(release.known()), release_(std::move(release)) {}
+
 std::string_view PackageVersion::label() const {
   return std::string_view(text_).substr(std::min(text_.find('+'), text_.size()));
 }
@@ -104,19 +111,25 @@ PackageVersion PackageVersion::without_label() const {
 }
 
 bool PackageVersion::has_same_base(const PackageVersion& other) const {
-  return epoch_ == other.epoch_ &&
-         without_final_zeros(release_.parts) == without_final_zeros(other.release_.parts);
+  return epoch_ == other.epoch_ && std::is_eq(compare_releases(release_, other.release_));
 }
 
-std::strong_ordering PackageVersion::operator<=>(const PackageVersion& other) const {
+std::strong_ordering PackageVersion::compare_without_labels(const PackageVersion& other) const {
+  if (epoch_ != other.epoch_) return epoch_ <=> other.epoch_;
+  if (const auto order = compare_releases(release_, other.release_); std::is_neq(order))
+    return order;
   const auto rank = [](const PackageVersion& one) {
     // 1.0.dev1 comes before 1.0a1, and 1.0 after 1.0rc1.
     const std::pair<int, int64_t> no_pre(one.dev_ && !one.post_ ? -1 : 3, 0);
-    return std::tuple(one.epoch_, without_final_zeros(one.release_.parts),
-                      one.pre_.value_or(no_pre), one.post_.value_or(-1),
-                      one.dev_.value_or(INT64_MAX), one.local_);
+    return std::tuple(one.pre_.value_or(no_pre), one.post_.value_or(-1),
+                      one.dev_.value_or(INT64_MAX));
   };
   return rank(*this) <=> rank(other);
+}
+
+std::strong_ordering PackageVersion::operator<=>(const PackageVersion& other) const {
+  const std::strong_ordering order = compare_without_labels(other);
+  return std::is_neq(order) ? order : local_ <=> other.local_;
 }
 
 }  // namespace tfguard

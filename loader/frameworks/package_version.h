@@ -15,6 +15,7 @@ class PackageVersion {
   // Text that breaks the rules is kept, and compares by the numbers that it starts with.
   PackageVersion(std::string text);
   PackageVersion(const char* text) : PackageVersion(std::string(text)) {}
+  explicit PackageVersion(Version release);
 
   const std::string& text() const { return text_; }
   bool is_valid() const { return is_valid_; }
@@ -27,6 +28,7 @@ class PackageVersion {
   PackageVersion without_label() const;
   bool has_same_base(const PackageVersion& other) const;
 
+  std::strong_ordering compare_without_labels(const PackageVersion& other) const;
   std::strong_ordering operator<=>(const PackageVersion& other) const;
   bool operator==(const PackageVersion& other) const { return std::is_eq(*this <=> other); }
 

@@ -166,18 +166,18 @@ std::optional<Requirement> Requirement::parse(std::string_view text) {
 }
 
 bool Requirement::Bound::accepts(const PackageVersion& own) const {
-  const PackageVersion plain = own.without_label();
+  const std::strong_ordering plain = own.compare_without_labels(version);
   const size_t parts = version.release().parts.size();
   switch (comparison) {
     case Comparison::kEqual:
     case Comparison::kNotEqual:
-      return (is_prefix ? starts_with(own, version, parts)
-                        : (version.label().empty() ? plain : own) == version) ==
-             (comparison == Comparison::kEqual);
+      return (is_prefix                 ? starts_with(own, version, parts)
+              : version.label().empty() ? std::is_eq(plain)
+                                        : own == version) == (comparison == Comparison::kEqual);
     case Comparison::kAtMost:
-      return plain <= version.without_label();
+      return std::is_lteq(plain);
     case Comparison::kAtLeast:
-      return plain >= version.without_label();
+      return std::is_gteq(plain);
     case Comparison::kBelow:
       // <2.0 keeps out 2.0rc1 too.
       return own < version &&
@@ -187,7 +187,7 @@ bool Requirement::Bound::accepts(const PackageVersion& own) const {
              !(own.has_same_base(version) &&
                (!own.label().empty() || (own.is_postrelease() && !version.is_postrelease())));
     case Comparison::kCompatible:
-      return plain >= version && starts_with(own, version, parts - 1);
+      return std::is_gteq(plain) && starts_with(own, version, parts - 1);
   }
   return false;
 }
@@ -234,22 +234,22 @@ std::vector<Requirement> requirements_in(std::string_view list) {
 
 // If any version is accepted, then so is one at a bound, just below a bound, or above all bounds.
 std::optional<PackageVersion> version_accepted_by(const std::vector<Requirement>& requirements) {
-  std::vector<PackageVersion> candidates = {std::to_string(kHighestPart)};
+  std::optional<PackageVersion> best;
+  const auto consider = [&](const PackageVersion& version) {
+    if ((!best || *best < version) &&
+        std::ranges::all_of(requirements, [&](const auto& one) { return one.accepts(version); }))
+      best = version;
+  };
+  consider(PackageVersion(Version{{kHighestPart}}));
   for (const Requirement& one : requirements) {
     for (const Requirement::Bound& bound : one.bounds) {
       const Version& release = bound.version.release();
       if (!release.known()) continue;
-      candidates.insert(candidates.end(), {bound.version, just_below(release).text()});
-      if (is_series(bound))
-        candidates.emplace_back(just_below(end_of_series(bound).release()).text());
-      if (release.major_part() >= kHighestPart) candidates.emplace_back(release.text() + ".1");
+      consider(bound.version);
+      consider(PackageVersion(just_below(release)));
+      if (is_series(bound)) consider(PackageVersion(just_below(end_of_series(bound).release())));
+      if (release.major_part() >= kHighestPart) consider(release.text() + ".1");
     }
-  }
-  std::optional<PackageVersion> best;
-  for (PackageVersion& version : candidates) {
-    if ((!best || *best < version) &&
-        std::ranges::all_of(requirements, [&](const auto& one) { return one.accepts(version); }))
-      best = std::move(version);
   }
   return best;
 }
