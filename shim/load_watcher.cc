@@ -128,14 +128,16 @@ void LoadWatcher::catch_up(bool holds_loader_lock) {
 }
 
 void LoadWatcher::show_to_sites(const std::vector<LoadedObject>& loaded) {
+  // Objects keep their order, and most often the list has only grown.
+  const auto key = [](const LoadedObject& object) -> const void* { return object.map->l_ld; };
+  const auto [shown, changed] = std::ranges::mismatch(shown_to_sites_, loaded, {}, {}, key);
   std::vector<LoadedObject> unseen;
-  std::vector<const void*> all;
-  for (const LoadedObject& object : loaded) {
-    all.push_back(object.map->l_ld);
-    if (!std::ranges::binary_search(shown_to_sites_, all.back())) unseen.push_back(object);
-  }
-  std::ranges::sort(all);
-  shown_to_sites_ = std::move(all);
+  std::copy_if(changed, loaded.end(), std::back_inserter(unseen),
+               [&, from = shown](const auto& one) {
+                 return std::find(from, shown_to_sites_.end(), key(one)) == shown_to_sites_.end();
+               });
+  shown_to_sites_.erase(shown, shown_to_sites_.end());
+  std::transform(changed, loaded.end(), std::back_inserter(shown_to_sites_), key);
   watch_frameworks(unseen);
   watch_ops(session_, unseen);
 }
@@ -153,7 +155,7 @@ void LoadWatcher::drop_unloaded(const std::vector<LoadedObject>& loaded) {
 
 void LoadWatcher::hook_new_libraries(const std::vector<LoadedObject>& loaded) {
   for (const LoadedObject& object : loaded) {
-    const auto id = library_ids_.find(object.map->l_name);
+    const auto id = library_ids_.find(std::string_view(object.map->l_name));
     const Library* library =
         id == library_ids_.end() ? nullptr : session_.facts().library(id->second);
     const auto is_it = [&](const auto& hooked) {

@@ -56,7 +56,7 @@ class LoadWatcher {
   ObjectList objects_;
   LibraryLog log_;
   size_t fingerprint_ = 0;
-  std::vector<const void*> shown_to_sites_;  // The objects' dynamic sections, sorted.
+  std::vector<const void*> shown_to_sites_;  // The objects' dynamic sections.
   bool follows_python_ = false;
   std::map<ThreadKey, OpenRequest> requests_;
   std::map<std::string, uint32_t, std::less<>> library_ids_;  // Keyed by the loader's file name.
