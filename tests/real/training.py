@@ -134,7 +134,8 @@ def pytorch_graphed():
     torch.empty_like = lambda like: torch.full(like.shape, np.nan).cuda()
     graphed = torch.cuda.make_graphed_callables(layer, (x,))
     for _ in range(STEPS):
-        graphed(x).sum().backward()
+        # A dense gradient reaches the graph by a copy, which the simulated GPU carries out.
+        graphed(x).backward(torch.ones(BATCH, 8).cuda())
     torch.cuda.synchronize()
 
 
