@@ -10,6 +10,7 @@
 #include "shim/guard/sampler.h"
 #include "shim/guard/warm_ups.h"
 #include "shim/session/session.h"
+#include "shim/sites/tensorflow_hooks.h"
 
 namespace tfguard {
 namespace {
@@ -24,6 +25,7 @@ constinit std::atomic<bool> has_unseen_launches = false;
 // This thread's latest checks, as far as they have one shape.
 constinit thread_local const Shape* latest_shape = nullptr;
 constinit thread_local uint32_t checks_of_latest_shape = 0;
+constinit thread_local uint64_t op_of_latest_check = 0;
 
 bool note_cuda_in_use() {
   uint32_t none = 0;
@@ -143,6 +145,7 @@ Skip check_or_skip(OutputCall& call, const std::optional<CUstream>& stream, cons
   if (turn == kNoTurn) return Skip::kSampled;
   const Skip skip = launch_check(current, call, turn, *stream, use);
   if (std::exchange(latest_shape, call.entry.shape) != call.entry.shape) checks_of_latest_shape = 0;
+  op_of_latest_check = running_op.turn;
   skip == Skip::kPending ? void(++checks_of_latest_shape) : note_check_not_launched(call);
   return skip;
 }
@@ -251,8 +254,10 @@ void switch_off_graph_checks() {
     checkers.for_each([](Checker& checker) { checker.graph_checks().switch_off(); });
 }
 
+// An op such as BiasAddGrad times kernels of its own, and not the product of the op before.
 void note_calls_timed() {
-  if (Recorder* const recorder = Session::recorder())
+  if (Recorder* const recorder = Session::recorder();
+      recorder && op_of_latest_check == running_op.turn)
     recorder->count_autotuning(std::exchange(checks_of_latest_shape, 0));
 }
 

@@ -32,8 +32,15 @@ struct Series {
     return readings[(finite_reads - 1 - i) % kReadingsKept];
   }
 
+  // Python 3.11 moves a call to another instruction once it is warm, which starts a new series.
+  bool is_continued_by(const Series& other) const {
+    return finite_reads > 1 && other.first_step == 2 * from_end(0).step - from_end(1).step &&
+           other.last_finite_step > other.first_step;
+  }
+
   std::array<Reading, kReadingsKept> readings{};  // The finite ones.
   uint64_t finite_reads = 0;
+  uint32_t first_step = 0;
   uint32_t last_finite_step = 0;
   bool has_gradient = false;
   uint32_t bad_reads = 0;         // In a row.
@@ -90,7 +97,7 @@ Sequel sequel_of(Watch& watch, const Series& series) {
   bool has_large_peer = false;
   watch.for_each([&](const Series& peer) {
     if (&peer == &series || peer.bad_reads != 0 || peer.finite_reads == 0 ||
-        is_count(peer.from_end(0).value))
+        is_count(peer.from_end(0).value) || peer.is_continued_by(series))
       return;
     sequel.has_finite_peer = true;
     const bool moves = peer.finite_reads > 1 && peer.from_end(0).value != peer.from_end(1).value;
@@ -200,7 +207,7 @@ void note_read(const ScalarRead& read) {
       read.index)
     place.reads_in_step = 0;
   const size_t index = std::min(place.reads_in_step++, kMaxSeriesInPlace - 1);
-  if (index == place.series.size()) place.series.emplace_back();
+  if (index == place.series.size()) place.series.emplace_back().first_step = read.step;
   const auto series = [&]() -> Series& { return place.series[index]; };
   const Reading reading{
       read.step != 0 ? read.step : static_cast<uint32_t>(series().finite_reads + 1), read.value};

@@ -137,22 +137,22 @@ TEST_F(Heavy, PyTorchAndJaxGetTheDriverAndGpuFindings) {
   }
 }
 
-TEST_F(Heavy, PyTorchGivesTheSameResultsAndItsGraphsAreLeftAlone) {
+TEST_F(Heavy, PyTorchGivesTheSameResultsAndItsGraphsAreChecked) {
   use_doubles_for_pytorch();
   const Json coverage = expect_same_results("torch_results");
-  EXPECT_EQ(coverage["checked"], 6);
-  EXPECT_EQ(coverage["unchecked"]["stream-capture"], 6);
+  EXPECT_EQ(coverage["checked"], 6 + 5 * 6);  // Six products, and five replays of each.
+  EXPECT_THAT(coverage["unchecked"], IsEmpty());
 }
 
-TEST_F(Heavy, JaxGivesTheSameResultsAndItsGraphsAreLeftAlone) {
+TEST_F(Heavy, JaxGivesTheSameResultsAndItsGraphsAreChecked) {
   use_doubles_for_jax();
   // JAX looks for /dev/nvidia0 before it asks the driver. It uses TF32 by default.
   const Json coverage = expect_same_results(
       "jax_results",
       "import jax._src.hardware_utils as h; h.has_visible_nvidia_gpu = lambda: True; ",
       {"reduced-precision"});
-  EXPECT_EQ(coverage["checked"], 2);
-  EXPECT_GE(coverage["unchecked"]["stream-capture"], 6);
+  EXPECT_EQ(coverage["checked"], 2 * (1 + 6));  // A direct product and a graph of six, twice.
+  EXPECT_THAT(coverage["unchecked"], IsEmpty());
 }
 
 TEST_F(Heavy, TheDoctorForeseesWhatIsLoaded) {

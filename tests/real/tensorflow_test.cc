@@ -42,6 +42,7 @@ TEST_P(TensorFlow, AHealthyRunGivesTheSameBytesAllCheckedAndNoFinding) {
   process["coverage"].erase("cost");
   EXPECT_EQ(process["coverage"],
             Json::parse(R"({"seen": 4, "checked": 4, "recomputed": 4, "unchecked": {},
+      "ops": 0, "autotuning": 0, "own_gemm_kernel": null,
       "inconclusive": 0, "out_of_scope": {}, "may_hide_cublas": false})"));
   EXPECT_EQ(process["framework"]["version"], GetParam().version);
   EXPECT_EQ(process["framework"]["cuda"], GetParam().cuda);
