@@ -76,9 +76,13 @@ TEST_F(PackedTraces, DamageIsNamedAndNeverCrashesTheReport) {
     std::string damaged = whole;
     // The summary is only a cache, so the damage goes after it.
     damaged[whole.size() - 1 - random() % 1500] ^= 0x55;
-    const Outcome outcome = tfguard({"report", write("damaged", damaged)});
+    const std::string file = write("damaged", damaged);
+    const Outcome outcome = tfguard({"report", file});
     ASSERT_LE(outcome.status, 2) << round;
-    ASSERT_THAT(outcome.err, HasSubstr("is damaged")) << round;
+    // A few bits of a zstd frame do not affect its contents.
+    if (outcome.err.find("is damaged") == std::string::npos) {
+      ASSERT_TRUE(image_of(file) == image_of(only_trace())) << round;
+    }
   }
 }
 
