@@ -7,13 +7,13 @@ namespace tfguard {
 
 Version Version::parse(std::string_view text) {
   Version version;
+  if (!text.empty()) version.parts.reserve(4);
   const char* next = text.data();
   const char* const end = next + text.size();
   while (next != end && *next != '-') {
     int part = 0;
     const auto [stop, error] = std::from_chars(next, end, part);
     if (error != std::errc()) break;
-    version.parts.reserve(4);
     version.parts.push_back(part);
     if (stop == end || *stop != '.') break;
     next = stop + 1;

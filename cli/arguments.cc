@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <CLI/CLI.hpp>
 #include <charconv>
 #include <ctime>
 
 #include "base/durations.h"
 #include "base/files.h"
-#include "cli/commands.h"
 #include "forensics/settings.h"
 
 namespace tfguard {
@@ -99,6 +99,12 @@ uint64_t size_for(const std::string& option, const std::string& typed) {
     refuse_value(option, typed, "a size such as 500K, 100M or 2G");
   const std::string entry = "TFGUARD_KEEP=" + typed;
   return Settings::parse({&entry, 1}).keep_bytes;
+}
+
+void add_since_option(CLI::App& command, std::optional<int64_t>& unix_ns, const std::string& help) {
+  command.add_option_function<std::string>(
+      "--since", [&unix_ns](const std::string& typed) { unix_ns = moment_for("--since", typed); },
+      help);
 }
 
 }  // namespace tfguard

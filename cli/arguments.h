@@ -2,7 +2,10 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
+
+#include "cli/commands.h"
 
 namespace tfguard {
 
@@ -10,5 +13,8 @@ std::chrono::nanoseconds duration_for(const std::string& option, const std::stri
 // Takes a local date and time, or an age such as 2h. Returns nanoseconds since 1970.
 int64_t moment_for(const std::string& option, const std::string& typed);
 uint64_t size_for(const std::string& option, const std::string& typed);
+
+// `unix_ns` must live as long as the command.
+void add_since_option(CLI::App& command, std::optional<int64_t>& unix_ns, const std::string& help);
 
 }  // namespace tfguard

@@ -41,8 +41,7 @@ Side side_of(const std::string& path, std::optional<TraceSet>& traces,
              const PrivateFolders* hidden) {
   Side side;
   if (traces) {
-    traces->for_each(
-        [&](const ProcessReport& process, const std::string& /*rendered*/) { side.add(process); });
+    traces->for_each([&](const ProcessReport& process) { side.add(process); });
     if (const auto& jobs = traces->overview().jobs().all();
         jobs.size() > 1 && !traces->selection().job.empty())
       complain(

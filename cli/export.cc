@@ -57,15 +57,14 @@ void export_events(const ExportOptions& options) {
   const bool is_timeline = options.format == "perfetto";
   bool is_open = options.output.empty() || options.output == "-";
   Timeline timeline;
-  TraceSet(options.selection)
-      .for_each([&](const ProcessReport& process, const std::string& /*rendered*/) {
-        // The file is opened this late so that a mistake in the other arguments does not truncate
-        // it.
-        if (!is_open && !std::freopen(options.output.c_str(), "w", stdout))
-          throw Refusal("cannot write " + options.output + ": " + errno_text(errno));
-        is_open = true;
-        print(is_timeline ? timeline.add(process) : event_lines(process));
-      });
+  TraceSet(options.selection).for_each([&](const ProcessReport& process) {
+    // The file is opened this late so that a mistake in the other arguments does not truncate
+    // it.
+    if (!is_open && !std::freopen(options.output.c_str(), "w", stdout))
+      throw Refusal("cannot write " + options.output + ": " + errno_text(errno));
+    is_open = true;
+    print(is_timeline ? timeline.add(process) : event_lines(process));
+  });
   if (is_timeline) print(Timeline::finish());
 }
 
@@ -85,12 +84,8 @@ void add_export_command(CLI::App& app) {
   command->add_option("-o,--output", options->output, "Write to this file instead of stdout");
   command->add_option("--job", options->selection.job,
                       "Export only the processes with this job id");
-  command->add_option_function<std::string>(
-      "--since",
-      [options](const std::string& typed) {
-        options->selection.since_unix_ns = moment_for("--since", typed);
-      },
-      "Export only the processes that have run since then, such as 1d");
+  add_since_option(*command, options->selection.since_unix_ns,
+                   "Export only the processes that have run since then, such as 1d");
   command->add_flag("--redact", options->selection.redacts, kRedactHelp);
   command->footer("Example:\n  tfguard export --format perfetto -o timeline.json");
   command->callback([options] { export_events(*options); });

@@ -63,7 +63,7 @@ Facts job_in_trace(const std::string& path) {
   std::optional<Facts> chosen;
   bool has_error = false;
   TraceSet({path.empty() ? std::vector<std::string>() : std::vector{path}, ""})
-      .for_each([&](const ProcessReport& process, const std::string& /*rendered*/) {
+      .for_each([&](const ProcessReport& process) {
         if (!process.trace.facts.framework || (chosen && (has_error || !process.has_error())))
           return;
         chosen = process.trace.facts;

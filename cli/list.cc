@@ -16,7 +16,7 @@ namespace {
 
 struct ListOptions {
   Selection selection{.paths = {}, .job = {}, .wants_every_job = true};
-  int64_t since_unix_ns = INT64_MIN;
+  std::optional<int64_t> since_unix_ns;
   bool only_failed = false;
   bool json = false;
 };
@@ -25,8 +25,8 @@ struct ListOptions {
 std::vector<const Job*> chosen_jobs(const Jobs& jobs, const ListOptions& options) {
   std::vector<const Job*> chosen;
   for (const Job& job : jobs.all()) {
-    if ((job.is_running || job.end_unix_ns >= options.since_unix_ns) && job.is_chosen &&
-        (!options.only_failed || job.has_trouble()))
+    if ((job.is_running || job.end_unix_ns >= options.since_unix_ns.value_or(INT64_MIN)) &&
+        job.is_chosen && (!options.only_failed || job.has_trouble()))
       chosen.push_back(&job);
   }
   std::ranges::stable_sort(chosen, {}, &Job::start_unix_ns);
@@ -67,7 +67,7 @@ void list(const ListOptions& options) {
   Cards cards;
   traces.skim([&](const Sighting& sighting) {
     const size_t job = jobs.add(sighting);
-    if (sighting.has_run_since(options.since_unix_ns)) cards.add(sighting, job);
+    if (sighting.has_run_since(options.since_unix_ns.value_or(INT64_MIN))) cards.add(sighting, job);
   });
   settle_with_slurm(jobs);
   const std::vector<const Job*> chosen = chosen_jobs(jobs, options);
@@ -97,12 +97,8 @@ void add_list_command(CLI::App& app) {
       app.add_subcommand("list", "Print a row for each job, with its state and its first cause");
   command->add_option("paths", options->selection.paths,
                       "Folders of traces (default: the folder that jobs write to)");
-  command->add_option_function<std::string>(
-      "--since",
-      [options](const std::string& typed) {
-        options->since_unix_ns = moment_for("--since", typed);
-      },
-      "Only jobs that have run since then, such as 2h, 7d or 2026-03-01");
+  add_since_option(*command, options->since_unix_ns,
+                   "Only jobs that have run since then, such as 2h, 7d or 2026-03-01");
   command->add_option("--user", options->selection.user,
                       "Only the jobs of this user, by name or number");
   command->add_option("--job", options->selection.job,

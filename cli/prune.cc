@@ -142,6 +142,9 @@ void add_prune_command(CLI::App& app, int& status) {
       "--older-than",
       [options](const std::string& typed) {
         options->retention.oldest_unix_ns = moment_for("--older-than", typed);
+        // A mistyped year would delete every trace.
+        if (options->retention.oldest_unix_ns > unix_now_ns())
+          throw Refusal(fmt::format("--older-than {} is in the future", typed));
         options->has_rule = true;
       },
       "Delete every finished trace that is older, such as 30d, even if it has errors");

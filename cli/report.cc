@@ -20,9 +20,8 @@ int report(const ReportOptions& options) {
   TraceSet traces(options.selection);
   JsonReport json(traces.size());
   if (options.json) {
-    traces.for_each([&](const ProcessReport& /*process*/,
-                        const std::string& rendered) { print(json.add(rendered)); },
-                    [&](const ProcessReport& process) { return json.render(process); });
+    traces.render_each([&](const ProcessReport& process) { return json.render(process); },
+                       [&](const std::string& rendered) { print(json.add(rendered)); });
     print(json.finish(traces.overview()));
   } else {
     traces.build_overview();
@@ -51,11 +50,8 @@ void add_report_command(CLI::App& app, int& status) {
       "Report only on the process with this id");
   command->add_option("--user", options->selection.user,
                       "Report only on the processes of this user, by name or number");
-  command->add_option_function<std::string>(
-      "--since",
-      [options](const std::string& typed) {
-        options->selection.since_unix_ns = moment_for("--since", typed);
-      },
+  add_since_option(
+      *command, options->selection.since_unix_ns,
       "Report only on the processes that have run since then, such as 2h or 2026-03-01");
   command->add_flag("--full", options->is_full, "Give all the evidence, and not only the verdict");
   command->add_flag("--json", options->json, kJsonHelp);

@@ -121,8 +121,7 @@ TraceSet::TraceSet(Selection selection) : selection_(std::move(selection)) {
   FoundTraces found = find_traces(selection_.paths, selection_.redacts);
   if (found.paths.empty() && (!selection_.wants_every_job || found.unread_folders != 0))
     throw ExplainedRefusal();
-  const bool wants_latest_job = selection_.paths.empty() && selection_.job.empty() &&
-                                !selection_.pid && selection_.user.empty() &&
+  const bool wants_latest_job = selection_.paths.empty() && !selection_.names_an_owner() &&
                                 !selection_.since_unix_ns && !selection_.wants_every_job;
   selection_.is_latest_job |= wants_latest_job;
   has_source_ = !found.paths.empty() || !found.folders.empty();
@@ -174,8 +173,8 @@ TraceSet::Reading TraceSet::read_one(const std::string& path, bool is_whole,
                                      const Render& render) const {
   Reading reading;
   // A few traces are read whole, so that any damage in them is named.
-  const bool may_skim =
-      !selection_.redacts && paths_.size() > kWholeBatch && !piped_.contains(path);
+  const bool may_skim = !selection_.redacts && paths_.size() > kWholeBatch &&
+                        !piped_.contains(path) && (!is_whole || selection_.names_an_owner());
   if (std::optional<ProcessSummary> summary =
           !may_skim ? std::nullopt : decode_summary(read_stored_summary(path))) {
     reading.is_readable = true;
@@ -194,8 +193,11 @@ TraceSet::Reading TraceSet::read_one(const std::string& path, bool is_whole,
       reading.complaints.push_back(process.trace.path + ": " + gap);
     reading.sighting = sighting_of(process);
     reading.sighting->is_chosen = is_chosen;
-    if (render) reading.rendered = render(process);
-    if (is_whole) reading.process = std::make_unique<ProcessReport>(std::move(process));
+    if (render) {
+      reading.rendered = render(process);
+    } else if (is_whole) {
+      reading.process = std::make_unique<ProcessReport>(std::move(process));
+    }
   } catch (const UnreadableTrace& error) {
     reading = {};
     reading.complaints.emplace_back(
@@ -236,10 +238,19 @@ void TraceSet::read_all(bool is_whole, const Render& render,
                             since ? " since " + local_time(*since) : ""));
 }
 
-void TraceSet::for_each(const Visit& visit, const Render& render) {
+void TraceSet::for_each(const Visit& visit) {
+  read_all(true, {}, [&](const Reading& reading) {
+    overview_.add(*reading.sighting);
+    visit(*reading.process);
+  });
+  settle_with_slurm(overview_.jobs());
+}
+
+void TraceSet::render_each(const Render& render,
+                           const std::function<void(const std::string&)>& take) {
   read_all(true, render, [&](const Reading& reading) {
     overview_.add(*reading.sighting);
-    visit(*reading.process, reading.rendered);
+    take(reading.rendered);
   });
   settle_with_slurm(overview_.jobs());
 }

@@ -30,14 +30,15 @@ struct Selection {
   std::chrono::nanoseconds stall_limit = kUsualStallLimit;
   // Set only for redaction. Selections that are shown together share it.
   std::shared_ptr<PrivateFolders> hidden = {};
+
+  bool names_an_owner() const { return !job.empty() || pid || !user.empty(); }
 };
 
 // Reads a few traces at a time, and applies the rules to them.
 class TraceSet {
  public:
-  // Render may run on any thread. Visit receives the rendered text, in the order of the traces.
+  using Visit = std::function<void(const ProcessReport&)>;
   using Render = std::function<std::string(const ProcessReport&)>;
-  using Visit = std::function<void(const ProcessReport&, const std::string& rendered)>;
   using Glance = std::function<void(const Sighting&)>;
 
   explicit TraceSet(Selection selection);
@@ -45,9 +46,11 @@ class TraceSet {
   // Returns the number of trace files. The number of selected processes may be smaller.
   size_t size() const { return paths_.size(); }
 
-  // Call one of the next three functions, once. Each reports unreadable and incomplete traces on
+  // Call one of the next four functions, once. Each reports unreadable and incomplete traces on
   // stderr, and throws a Refusal if there is no process to visit.
-  void for_each(const Visit& visit, const Render& render = {});
+  void for_each(const Visit& visit);
+  // `render` may run on any thread. `take` receives the texts in the order of the traces.
+  void render_each(const Render& render, const std::function<void(const std::string&)>& take);
   // These two read only the summaries, where traces have them. `skim` builds no overview.
   void build_overview();
   void skim(const Glance& glance);

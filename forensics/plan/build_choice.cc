@@ -129,6 +129,22 @@ bool has_failing_xla(const Release& release, const Facts& setup) {
   });
 }
 
+// Returns a GPU on which the build's own code cannot run, or null. No remedy cures that.
+const Device* device_without_code(const Release& release, const Facts& setup) {
+  Facts alone;
+  Framework& framework = alone.framework.emplace();
+  framework.name = release.framework;
+  framework.cuda = release.cuda;
+  framework.kernel_files = {""};  // The tables' code has no path.
+  for (const Device& device : setup.driver.devices) {
+    const int gpu = architecture_of(device);
+    for (const GpuCode& code : release.code) {
+      if (!code.is_native_on(gpu) && fit_of(alone, code, gpu) > Fit::kCompiled) return &device;
+    }
+  }
+  return nullptr;
+}
+
 class Chooser {
  public:
   Chooser(const Facts& setup, const BuildSearch& search)
@@ -146,6 +162,8 @@ class Chooser {
       if (fault.orphaned_add_on && !companion_for(*fault.orphaned_add_on, release.version))
         return RuledOut{&release, kOrphansAddOn, *fault.orphaned_add_on};
     }
+    if (const Device* device = device_without_code(release, setup_))
+      return RuledOut{&release, kNoCode, device->compute_capability.text()};
     RuledOut verdict{&release, kNoLibraries};
     bool fits = false;
     for (const LibrarySet& set : libraries_for(release, setup_.process.glibc)) {

@@ -40,11 +40,11 @@ std::optional<Remedy> install_in_place(const Facts& facts, const Build& build);
 Remedy install_in_new_environment(const Facts& facts, const Build& build);
 
 struct RuledOut {
-  enum class Reason { kFlaw, kFailingXla, kOrphansAddOn, kNoLibraries, kBlocked };
+  enum class Reason { kFlaw, kFailingXla, kOrphansAddOn, kNoCode, kNoLibraries, kBlocked };
 
   const Release* release;
   Reason reason;
-  std::string add_on = {};
+  std::string subject = {};  // The add-on's name, or the GPU's compute capability.
   std::shared_ptr<const Blocker> blocker = {};
 };
 

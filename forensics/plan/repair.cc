@@ -143,11 +143,12 @@ Repair::Repair(const Facts& start)
 std::unique_ptr<Rejection> Repair::apply(const Remedy& remedy) {
   const auto after = std::make_shared<Facts>(*setup);
   for (const Action& action : remedy.actions) tfguard::apply(action, *after);
+  const auto broken_before = broken_limits(*setup);
   for (const auto& limit : broken_limits(*after)) {
     const auto is_same = [&](const auto& other) {
       return other.first.name == limit.first.name && other.second.name == limit.second.name;
     };
-    if (std::ranges::none_of(broken_limits(*setup), is_same))
+    if (std::ranges::none_of(broken_before, is_same))
       return std::make_unique<Rejection>(Rejection{remedy, limit.first, limit.second});
   }
   Change& change = changes.emplace_back(Change{remedy, {}});

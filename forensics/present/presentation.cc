@@ -11,10 +11,14 @@ namespace {
 constexpr size_t kMaxReasons = 4;
 constexpr size_t kMaxVersionsListed = 4;
 
+std::string no_code_for(const std::string& capability) {
+  return "no working code for compute capability " + capability;
+}
+
 std::string blocked_by(const Blocker& blocker, const Release& release) {
   const Problem& problem = blocker.problem;
   if (const auto* unfit = problem.as<UnfitCode>())
-    return "no working code for compute capability " + unfit->device.compute_capability.text();
+    return no_code_for(unfit->device.compute_capability.text());
   if (const auto* old = problem.as<OldDriver>())
     return old->reason == OldDriver::For::kPtx
                ? "its PTX needs a newer driver"
@@ -33,7 +37,9 @@ std::string reason_for(const RuledOut& one) {
     case RuledOut::Reason::kFailingXla:
       return "its XLA cannot compile for this GPU";
     case RuledOut::Reason::kOrphansAddOn:
-      return one.add_on + " has no release for it";
+      return one.subject + " has no release for it";
+    case RuledOut::Reason::kNoCode:
+      return no_code_for(one.subject);
     case RuledOut::Reason::kNoLibraries:
       return release.supply == Supply::kToolkit
                  ? fmt::format("conda has no cuDNN {} for CUDA {}", CudnnRange::of(release).text(),

@@ -42,6 +42,8 @@ TEST_F(Site, TheListHasARowForEachJob) {
   EXPECT_THAT(column(listed({"--failed"})["jobs"], "job"), ElementsAre("2", "3"));
   EXPECT_THAT(column(listed({"--user", "bob"})["jobs"], "job"), ElementsAre("2"));
   EXPECT_THAT(listed({"--user", std::to_string(getuid())})["jobs"], SizeIs(5));
+  EXPECT_THAT(tfguard({"prune", "site", "--older-than", "2199-01-01"}).err,
+              HasSubstr("is in the future"));
   EXPECT_THAT(tfguard({"prune", "site", "--older-than", "6M"}).err, HasSubstr("instead of months"));
   EXPECT_THAT(listed({"--since", "1h"})["jobs"], SizeIs(5));
   EXPECT_THAT(listed({"--since", "2100-01-01"})["jobs"], IsEmpty());
