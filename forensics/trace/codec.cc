@@ -95,7 +95,7 @@ void decode(const Parsed& json, T& value) {
   } else if constexpr (kIs<T, std::map>) {
     for (const auto& item : json.items()) decode(item.value(), value[percent_decoded(item.key())]);
   } else {
-    const auto decode_member = [&](const char* key, auto& member) {
+    const auto decode_member = [&](std::string_view key, auto& member) {
       if (const auto found = json.find(key); found != json.end()) decode(*found, member);
     };
     fields(decode_member, value);
@@ -145,6 +145,10 @@ std::optional<ProcessSummary> decode_summary(std::string_view bytes) try {
   return summary;
 } catch (const Parsed::exception&) {
   return std::nullopt;
+}
+
+std::string_view library_key_of(std::string_view line) {
+  return line.starts_with(R"({"library":{"id":)") ? line.substr(0, line.find(',')) : "";
 }
 
 bool is_of_unknown_kind(std::string_view line) {

@@ -15,6 +15,10 @@ std::string encode_fact(Fact fact);
 // defaults, so adding a field needs no new format.
 std::optional<Fact> decode_fact(std::string_view line);
 
+// Returns the start that all the lines about one library share, or nothing for another kind of
+// fact.
+std::string_view library_key_of(std::string_view line);
+
 // Returns whether the line is an undamaged fact of a kind that a later release has added.
 bool is_of_unknown_kind(std::string_view line);
 

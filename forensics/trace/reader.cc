@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <forward_list>
+#include <set>
 #include <span>
 #include <utility>
 
@@ -129,20 +131,28 @@ struct UnreadLines {
   size_t of_unknown_kind = 0;
 };
 
+// A library's last record replaces its earlier ones, which are often half of the bytes. So the
+// lines are decoded from the end, and those are skipped.
 UnreadLines read_facts(const TraceImage& image, Facts& facts) {
   std::string_view area(image.facts.data(), image.facts.size());
   area = area.substr(0, image.header.fact_bytes);
   UnreadLines unread;
+  std::set<std::string_view> libraries;
+  std::forward_list<Fact> decoded;
   while (!area.empty()) {
-    const std::string_view line = area.substr(0, area.find('\n'));
-    area.remove_prefix(std::min(line.size() + 1, area.size()));
-    if (line.empty()) continue;
+    const std::string_view line = area.substr(area.rfind('\n') + 1);
+    area.remove_suffix(std::min(line.size() + 1, area.size()));
+    const std::string_view library = library_key_of(line);
+    if (line.empty() || libraries.contains(library)) continue;
     if (std::optional<Fact> fact = decode_fact(line)) {
-      facts.add(std::move(*fact));
+      decoded.push_front(std::move(*fact));
+      if (!library.empty()) libraries.insert(library);
     } else {
       ++(is_of_unknown_kind(line) ? unread.of_unknown_kind : unread.damaged);
     }
   }
+  for (Fact& fact : decoded) facts.add(std::move(fact));
+  std::ranges::sort(facts.libraries, {}, &Library::id);
   return unread;
 }
 
