@@ -34,44 +34,45 @@ Json array_of(const Range& range, Convert convert) {
 }
 
 Json copy_json(const Copy& copy) {
-  return {{"path", copy.path},
-          {"version", text_or_null(copy.version.number.text())},
-          {"found_by", name_or_null(copy.found_at.rule)}};
+  return object_of({{"path", copy.path},
+                    {"version", text_or_null(copy.version.number.text())},
+                    {"found_by", name_or_null(copy.found_at.rule)}});
 }
 
 Json place_json(const Place& place) {
-  return {{"path", place.path}, {"rule", name_or_null(place.rule)}, {"exists", place.exists}};
+  return object_of(
+      {{"path", place.path}, {"rule", name_or_null(place.rule)}, {"exists", place.exists}});
 }
 
 Json fix_json(const Fix& fix) {
   Json env;
   for (const auto& [name, value] : fix.env) env[name] = value_or_null(value);
-  return {{"kind", name_of(fix.kind)},
-          {"text", fix.text},
-          {"note", text_or_null(fix.note)},
-          {"needs_root", fix.needs_root},
-          {"env", env}};
+  return object_of({{"kind", name_of(fix.kind)},
+                    {"text", fix.text},
+                    {"note", text_or_null(fix.note)},
+                    {"needs_root", fix.needs_root},
+                    {"env", env}});
 }
 
 Json details_json(const std::vector<Detail>& details) {
   return array_of(details, [](const Detail& detail) {
-    return Json{{"label", detail.label}, {"text", detail.text}};
+    return object_of({{"label", detail.label}, {"text", detail.text}});
   });
 }
 
 Json plan_json(const PrintedPlan& plan) {
-  return {{"cures", array_of(plan.cures, name_of<Id>)},
-          {"verified", plan.is_verified},
-          {"steps", array_of(plan.steps, fix_json)},
-          {"alternatives", array_of(plan.alternatives, fix_json)},
-          {"remarks", details_json(plan.remarks)}};
+  return object_of({{"cures", array_of(plan.cures, name_of<Id>)},
+                    {"verified", plan.is_verified},
+                    {"steps", array_of(plan.steps, fix_json)},
+                    {"alternatives", array_of(plan.alternatives, fix_json)},
+                    {"remarks", details_json(plan.remarks)}});
 }
 
 Json verdict_json(const JobVerdict& verdict) {
-  return {{"id", name_of(verdict.id)},
-          {"severity", name_of(verdict.severity)},
-          {"summary", verdict.headline},
-          {"details", details_json(verdict.details)}};
+  return object_of({{"id", name_of(verdict.id)},
+                    {"severity", name_of(verdict.severity)},
+                    {"summary", verdict.headline},
+                    {"details", details_json(verdict.details)}});
 }
 
 // Returns the time of the finding's call, or else the time when the job first reported the finding.
@@ -115,9 +116,9 @@ Json process_json(const ProcessReport& report, bool is_brief) {
 
 Json cost_json(const Coverage& coverage) {
   if (coverage.elapsed_ns == 0) return nullptr;
-  return {{"gpu_ns", coverage.gpu_ns},
-          {"estimated_launch_ns", coverage.cost_ns() - coverage.gpu_ns},
-          {"elapsed_ns", coverage.elapsed_ns}};
+  return object_of({{"gpu_ns", coverage.gpu_ns},
+                    {"estimated_launch_ns", coverage.cost_ns() - coverage.gpu_ns},
+                    {"elapsed_ns", coverage.elapsed_ns}});
 }
 
 std::string opening() { return fmt::format("{{\"schema\": {}, \"processes\": [\n", kSchema); }
@@ -136,28 +137,28 @@ Json job_json(const Job& job) {
   const Job::Cause* cause = job.cause();
   const Headline finding = cause ? cause->finding : Headline();
   const JobState state = job.state();
-  return {{"job", text_or_null(job.id)},
-          {"task", text_or_null(job.task)},
-          {"command", job.command},
-          {"hosts", job.hosts},
-          {"death", text_or_null(cause ? job.death : "")},
-          {"user", job.user},
-          {"pid", job.pid},
-          {"start_time", iso_time(job.start_unix_ns)},
-          {"end_time",
-           state == JobState::kOk || state == JobState::kFailed || state == JobState::kStopped
-               ? Json(iso_time(job.end_unix_ns))
-               : Json()},
-          {"state", name_of(state)},
-          {"processes", job.processes},
-          {"ranks", job.rank_count()},
-          {"cause", cause ? Json(name_of(finding.id)) : Json()},
-          {"summary", text_or_null(finding.summary)},
-          {"line", text_or_null(finding.line)},
-          {"host", cause ? Json(cause->host) : Json()},
-          {"gpu", finding.card ? device_json(*finding.card) : Json()},
-          {"ranks_behind",
-           array_of(job.ranks_behind(), [](const Job::Rank& rank) { return rank.number; })}};
+  return object_of({{"job", text_or_null(job.id)},
+                    {"task", text_or_null(job.task)},
+                    {"command", job.command},
+                    {"hosts", job.hosts},
+                    {"death", text_or_null(cause ? job.death : "")},
+                    {"user", job.user},
+                    {"pid", job.pid},
+                    {"start_time", iso_time(job.start_unix_ns)},
+                    {"end_time", state == JobState::kOk || state == JobState::kFailed ||
+                                         state == JobState::kStopped
+                                     ? Json(iso_time(job.end_unix_ns))
+                                     : Json()},
+                    {"state", name_of(state)},
+                    {"processes", job.processes},
+                    {"ranks", job.rank_count()},
+                    {"cause", cause ? Json(name_of(finding.id)) : Json()},
+                    {"summary", text_or_null(finding.summary)},
+                    {"line", text_or_null(finding.line)},
+                    {"host", cause ? Json(cause->host) : Json()},
+                    {"gpu", finding.card ? device_json(*finding.card) : Json()},
+                    {"ranks_behind", array_of(job.ranks_behind(),
+                                              [](const Job::Rank& rank) { return rank.number; })}});
 }
 
 Json suspects_json(const Cards& cards) {
@@ -177,65 +178,65 @@ Json identity_json(const Trace& trace) {
   const Process& process = facts.process;
   const auto of_a_job = [&](Json value) { return facts.prediction ? Json() : std::move(value); };
   const auto exit_json = [](const Exit& exit) {
-    return Json{{"status", value_or_null(exit.status)},
-                {"signal", value_or_null(exit.signal)},
-                {"is_own", exit.is_own}};
+    return object_of({{"status", value_or_null(exit.status)},
+                      {"signal", value_or_null(exit.signal)},
+                      {"is_own", exit.is_own}});
   };
-  return {{"pid", of_a_job(process.pid)},
-          {"parent_pid", of_a_job(process.parent_pid)},
-          {"host", text_or_null(process.host)},
-          {"job", text_or_null(process.job)},
-          {"task", text_or_null(process.task)},
-          {"rank", value_or_null(process.rank)},
-          {"user", text_or_null(process.user)},
-          {"command", process.command},
-          {"start_time", of_a_job(iso_time(process.start_unix_ns))},
-          {"working_directory", text_or_null(process.working_folder)},
-          {"environment", process.environment},
-          {"trace", of_a_job(trace.path)},
-          {"trace_gaps", trace.gaps},
-          {"dropped_records", facts.activity.dropped_facts},
-          {"complete", facts.ending || facts.prediction},
-          {"running", trace.running_for_ns.has_value()},
-          {"exit", facts.exit ? exit_json(*facts.exit) : Json()},
-          {"glibc", text_or_null(process.glibc.text())},
-          {"kernel_module", text_or_null(process.kernel_module.text())},
-          {"driver_cuda", text_or_null(facts.driver.cuda.text())}};
+  return object_of({{"pid", of_a_job(process.pid)},
+                    {"parent_pid", of_a_job(process.parent_pid)},
+                    {"host", text_or_null(process.host)},
+                    {"job", text_or_null(process.job)},
+                    {"task", text_or_null(process.task)},
+                    {"rank", value_or_null(process.rank)},
+                    {"user", text_or_null(process.user)},
+                    {"command", process.command},
+                    {"start_time", of_a_job(iso_time(process.start_unix_ns))},
+                    {"working_directory", text_or_null(process.working_folder)},
+                    {"environment", process.environment},
+                    {"trace", of_a_job(trace.path)},
+                    {"trace_gaps", trace.gaps},
+                    {"dropped_records", facts.activity.dropped_facts},
+                    {"complete", facts.ending || facts.prediction},
+                    {"running", trace.running_for_ns.has_value()},
+                    {"exit", facts.exit ? exit_json(*facts.exit) : Json()},
+                    {"glibc", text_or_null(process.glibc.text())},
+                    {"kernel_module", text_or_null(process.kernel_module.text())},
+                    {"driver_cuda", text_or_null(facts.driver.cuda.text())}});
 }
 
 Json framework_json(const Framework& framework) {
   const SourcedVersion cudnn = compiled_cudnn(framework);
-  return {{"name", name_of(framework.name)},
-          {"version", text_or_null(framework.version.text())},
-          {"path", framework.folder},
-          {"build_id", text_or_null(framework.build_id)},
-          {"cuda", text_or_null(framework.cuda.text())},
-          {"cudnn", text_or_null(cudnn.number.text())},
-          {"cudnn_source", name_or_null(cudnn.source)}};
+  return object_of({{"name", name_of(framework.name)},
+                    {"version", text_or_null(framework.version.text())},
+                    {"path", framework.folder},
+                    {"build_id", text_or_null(framework.build_id)},
+                    {"cuda", text_or_null(framework.cuda.text())},
+                    {"cudnn", text_or_null(cudnn.number.text())},
+                    {"cudnn_source", name_or_null(cudnn.source)}});
 }
 
 Json device_json(const Device& device) {
-  return {{"name", device.name},
-          {"compute_capability", text_or_null(device.compute_capability.text())},
-          {"uuid", text_or_null(device.uuid)},
-          {"pci", text_or_null(device.pci)}};
+  return object_of({{"name", device.name},
+                    {"compute_capability", text_or_null(device.compute_capability.text())},
+                    {"uuid", text_or_null(device.uuid)},
+                    {"pci", text_or_null(device.pci)}});
 }
 
 Json library_json(const Facts& facts, const Library& library) {
-  return {{"name", library.name},
-          {"path", text_or_null(library.path)},
-          {"state", name_of(library.state)},
-          {"build_id", text_or_null(library.build_id)},
-          {"time_ns", library.time_ns},
-          {"version", text_or_null(library.version.number.text())},
-          {"version_source", name_or_null(library.version.source)},
-          {"found_by", name_or_null(library.found_by)},
-          {"requested_by", text_or_null(library.requested_by)},
-          {"other_copies", array_of(library.other_copies, copy_json)},
-          {"gpu_fit", name_or_null(fit_of(facts, library.path))},
-          {"error", text_or_null(library.loader_message)},
-          {"searched_unlisted", library.unlisted_places},
-          {"searched", array_of(library.searched, place_json)}};
+  return object_of({{"name", library.name},
+                    {"path", text_or_null(library.path)},
+                    {"state", name_of(library.state)},
+                    {"build_id", text_or_null(library.build_id)},
+                    {"time_ns", library.time_ns},
+                    {"version", text_or_null(library.version.number.text())},
+                    {"version_source", name_or_null(library.version.source)},
+                    {"found_by", name_or_null(library.found_by)},
+                    {"requested_by", text_or_null(library.requested_by)},
+                    {"other_copies", array_of(library.other_copies, copy_json)},
+                    {"gpu_fit", name_or_null(fit_of(facts, library.path))},
+                    {"error", text_or_null(library.loader_message)},
+                    {"searched_unlisted", library.unlisted_places},
+                    {"searched", array_of(library.searched, place_json)}});
 }
 
 Json coverage_json(const Facts& facts) {
@@ -247,30 +248,31 @@ Json coverage_json(const Facts& facts) {
   for (const FunctionTotals& function : calls_out_of_scope(activity)) {
     out_of_scope[function.name] = out_of_scope.value(function.name, uint64_t{0}) + function.calls;
   }
-  return {{"seen", activity.coverage.seen + activity.coverage.scanned_ops},
-          {"checked", activity.coverage.checked + activity.coverage.scanned_ops},
-          {"ops", activity.coverage.scanned_ops},
-          {"autotuning", activity.coverage.autotuning},
-          {"own_gemm_kernel", text_or_null(facts.own_product.value_or(OwnProduct()).kernel)},
-          {"recomputed", activity.coverage.recomputed},
-          {"inconclusive", activity.coverage.inconclusive},
-          {"unchecked", unchecked},
-          {"out_of_scope", out_of_scope},
-          {"cost", cost_json(activity.coverage)},
-          {"may_hide_cublas", may_hide_cublas(facts)}};
+  return object_of(
+      {{"seen", activity.coverage.seen + activity.coverage.scanned_ops},
+       {"checked", activity.coverage.checked + activity.coverage.scanned_ops},
+       {"ops", activity.coverage.scanned_ops},
+       {"autotuning", activity.coverage.autotuning},
+       {"own_gemm_kernel", text_or_null(facts.own_product.value_or(OwnProduct()).kernel)},
+       {"recomputed", activity.coverage.recomputed},
+       {"inconclusive", activity.coverage.inconclusive},
+       {"unchecked", unchecked},
+       {"out_of_scope", out_of_scope},
+       {"cost", cost_json(activity.coverage)},
+       {"may_hide_cublas", may_hide_cublas(facts)}});
 }
 
 Json finding_json(const Facts& facts, const Finding& finding) {
-  return {{"id", name_of(finding.id)},
-          {"severity", name_of(finding.severity)},
-          {"confidence", name_of(finding.confidence)},
-          {"count", finding.count},
-          {"time_ns", time_of(facts, finding)},
-          {"summary", finding.summary},
-          {"cause", finding.cause ? Json(name_of(*finding.cause)) : Json()},
-          {"details", details_json(finding.details)},
-          {"evidence", finding.evidence},
-          {"fixes", array_of(finding.fixes, fix_json)}};
+  return object_of({{"id", name_of(finding.id)},
+                    {"severity", name_of(finding.severity)},
+                    {"confidence", name_of(finding.confidence)},
+                    {"count", finding.count},
+                    {"time_ns", time_of(facts, finding)},
+                    {"summary", finding.summary},
+                    {"cause", finding.cause ? Json(name_of(*finding.cause)) : Json()},
+                    {"details", details_json(finding.details)},
+                    {"evidence", finding.evidence},
+                    {"fixes", array_of(finding.fixes, fix_json)}});
 }
 
 Json functions_json(const Facts& facts) {
@@ -279,13 +281,13 @@ Json functions_json(const Facts& facts) {
     if (function.calls == 0) continue;
     const Library* library = facts.library(function.library);
     functions.push_back(
-        {{"function", function.name},
-         {"library", text_or_null(library ? library->path : "")},
-         {"calls", function.calls},
-         {"failures", function.failures},
-         {"last_failure",
-          text_or_null(function.failures != 0 ? status_name(library, function.last_failure)
-                                              : "")}});
+        object_of({{"function", function.name},
+                   {"library", text_or_null(library ? library->path : "")},
+                   {"calls", function.calls},
+                   {"failures", function.failures},
+                   {"last_failure", text_or_null(function.failures != 0
+                                                     ? status_name(library, function.last_failure)
+                                                     : "")}}));
   }
   return functions;
 }
@@ -296,16 +298,16 @@ Json call_json(const Facts& facts, const Call& call) {
   const bool has_status = call.duration_ns && function.returns_status;
   const Label* const kernel = label_in(facts.activity.labels, call.kernel);
   const Label* const site = label_in(facts.activity.labels, call.site);
-  return {{"function", function.name},
-          {"library", text_or_null(library ? library->path : "")},
-          {"thread", call.thread},
-          {"time_ns", call.start_ns},
-          {"duration_ns", value_or_null(call.duration_ns)},
-          {"status", has_status ? Json(status_name(library, call.status)) : Json()},
-          {"status_code", has_status ? Json(call.status) : Json()},
-          {"stream", value_or_null(call.stream)},
-          {"kernel", kernel ? Json(kernel->name) : Json()},
-          {"site", site ? site_json(site->as_site(call.step)) : Json()}};
+  return object_of({{"function", function.name},
+                    {"library", text_or_null(library ? library->path : "")},
+                    {"thread", call.thread},
+                    {"time_ns", call.start_ns},
+                    {"duration_ns", value_or_null(call.duration_ns)},
+                    {"status", has_status ? Json(status_name(library, call.status)) : Json()},
+                    {"status_code", has_status ? Json(call.status) : Json()},
+                    {"stream", value_or_null(call.stream)},
+                    {"kernel", kernel ? Json(kernel->name) : Json()},
+                    {"site", site ? site_json(site->as_site(call.step)) : Json()}});
 }
 
 std::string dumped(const Json& json, int indent) {
@@ -339,17 +341,17 @@ std::string JsonReport::finish(const Overview& overview) const {
   if (!settled.empty()) text += ", \"settled_jobs\": " + dumped(settled);
   if (overview.size() <= 1) return text + "}\n";
   const Json causes = array_of(overview.causes(), [](const Overview::Cause& cause) {
-    return Json{{"id", name_of(cause.id)},
-                {"severity", name_of(cause.severity)},
-                {"summary", cause.summary},
-                {"cause", cause.cause ? Json(name_of(*cause.cause)) : Json()},
-                {"processes", cause.members}};
+    return object_of({{"id", name_of(cause.id)},
+                      {"severity", name_of(cause.severity)},
+                      {"summary", cause.summary},
+                      {"cause", cause.cause ? Json(name_of(*cause.cause)) : Json()},
+                      {"processes", cause.members}});
   });
   const Json oddities = array_of(overview.oddities(), [](const Overview::Oddity& oddity) {
-    return Json{{"aspect", oddity.aspect},
-                {"value", oddity.value},
-                {"usual", oddity.usual},
-                {"processes", oddity.members}};
+    return object_of({{"aspect", oddity.aspect},
+                      {"value", oddity.value},
+                      {"usual", oddity.usual},
+                      {"processes", oddity.members}});
   });
   const int indent = is_brief_ ? -1 : 2;
   return fmt::format("{}, \"causes\": {}, \"oddities\": {}, \"suspect_gpus\": {}}}\n", text,

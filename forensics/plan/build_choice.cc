@@ -147,8 +147,8 @@ const Device* device_without_code(const Release& release, const Facts& setup) {
 
 class Chooser {
  public:
-  Chooser(const Facts& setup, const BuildSearch& search)
-      : setup_(setup), unchanged_(setup), search_(search) {}
+  Chooser(const Repair& unchanged, const BuildSearch& search)
+      : setup_(*unchanged.setup), unchanged_(unchanged), search_(search) {}
 
   // Returns why the candidate does not fit, or nullopt if it does.
   std::optional<RuledOut> consider(const Candidate& candidate) {
@@ -247,14 +247,15 @@ class Chooser {
   }
 
   const Facts& setup_;
-  const Repair unchanged_;
+  const Repair& unchanged_;
   const BuildSearch& search_;
 };
 
 }  // namespace
 
-BuildChoice choose_build(const Facts& setup, const BuildSearch& search) {
-  Chooser chooser(setup, search);
+BuildChoice choose_build(const Repair& unchanged, const BuildSearch& search) {
+  const Facts& setup = *unchanged.setup;
+  Chooser chooser(unchanged, search);
   std::vector<RuledOut>& ruled_out = chooser.choice.ruled_out;
   const std::vector<Candidate> candidates = nearest_first(setup, search.near, search.wish);
   const Candidate* first_fit = nullptr;

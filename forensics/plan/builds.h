@@ -62,6 +62,6 @@ struct BuildSearch {
   LastResorts last_resorts;
 };
 
-BuildChoice choose_build(const Facts& setup, const BuildSearch& search);
+BuildChoice choose_build(const Repair& unchanged, const BuildSearch& search);
 
 }  // namespace tfguard

@@ -29,14 +29,14 @@ void add_unlisted_folders(const Facts& facts, const Remedy& remedy,
   }
 }
 
-void add_alternatives(const Facts& setup, Plan& plan) {
+void add_alternatives(const Repair& start, Plan& plan) {
   const Release& release = *plan.build->release;
   if (release.is_nvidias() &&
       !std::holds_alternative<EnterContainer>(plan.repair->changes.front().remedy.actions.front()))
     plan.alternatives.push_back({{EnterContainer{release}}});
   // The user may prefer to keep the framework as it is.
   const std::optional<Repair> keeping =
-      setup.framework ? complete(Repair(setup), LastResorts::kAllowed).repair : std::nullopt;
+      start.setup->framework ? complete(start, LastResorts::kAllowed).repair : std::nullopt;
   if (!keeping) return;
   for (const Change& change : keeping->changes) {
     if (change.remedy.is_last_resort) plan.alternatives.push_back(change.remedy);
@@ -45,9 +45,10 @@ void add_alternatives(const Facts& setup, Plan& plan) {
 
 // With a wish, the plan always installs a build.
 void search(const Facts& setup, Plan& plan) {
+  const Repair start(setup);
   for (const LastResorts last_resorts : {LastResorts::kAvoided, LastResorts::kAllowed}) {
     if (!plan.wish) {
-      RepairResult kept = complete(Repair(setup), last_resorts);
+      RepairResult kept = complete(start, last_resorts);
       plan.rejections = std::move(kept.rejections);
       plan.repair = std::move(kept.repair);
       if (plan.repair) return;
@@ -55,7 +56,7 @@ void search(const Facts& setup, Plan& plan) {
     }
     // Installing the same release again helps only if other packages are in its way.
     BuildChoice choice =
-        choose_build(setup, {.near = plan.near,
+        choose_build(start, {.near = plan.near,
                              .wish = plan.wish,
                              .may_keep_release = plan.wish || !plan.rejections.empty(),
                              .last_resorts = last_resorts});
@@ -63,7 +64,7 @@ void search(const Facts& setup, Plan& plan) {
     if (!choice.repair) continue;
     plan.repair = std::move(choice.repair);
     plan.build = std::move(choice.build);
-    if (last_resorts == LastResorts::kAvoided) add_alternatives(setup, plan);
+    if (last_resorts == LastResorts::kAvoided) add_alternatives(start, plan);
     return;
   }
 }

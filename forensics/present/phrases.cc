@@ -66,7 +66,8 @@ std::string step_phrase(Step step) {
 OrderedJson frames_json(const std::vector<Frame>& frames) {
   OrderedJson array = OrderedJson::array();
   for (const Frame& frame : frames)
-    array.push_back({{"file", frame.file}, {"line", frame.line}, {"function", frame.function}});
+    array.push_back(
+        object_of({{"file", frame.file}, {"line", frame.line}, {"function", frame.function}}));
   return array;
 }
 
@@ -207,19 +208,26 @@ std::string earlier_op_phrase(const Facts& facts, const CallSite& site) {
       site_phrase(facts, site));
 }
 
+OrderedJson object_of(std::initializer_list<JsonMember> members) {
+  OrderedJson::object_t object;
+  object.reserve(members.size());
+  for (const JsonMember& member : members) object.emplace_back(member.key, std::move(member.value));
+  return object;
+}
+
 OrderedJson site_json(const CallSite& site) {
   const Frame source = site.sources.size() == 1 ? site.sources.front() : Frame();
-  return {{"op", text_or_null(site.op)},
-          {"op_type", text_or_null(site.op_type)},
-          {"step", number_or_null(site.step.number)},
-          {"call_in_step", number_or_null(site.step.call)},
-          {"is_backward", site.is_backward},
-          {"file", text_or_null(source.file)},
-          {"line", number_or_null(source.line)},
-          {"function", text_or_null(source.function)},
-          {"candidates", frames_json(site.sources)},
-          {"stack", frames_json(site.stack)},
-          {"unknown_because", text_or_null(site.why_unknown)}};
+  return object_of({{"op", text_or_null(site.op)},
+                    {"op_type", text_or_null(site.op_type)},
+                    {"step", number_or_null(site.step.number)},
+                    {"call_in_step", number_or_null(site.step.call)},
+                    {"is_backward", site.is_backward},
+                    {"file", text_or_null(source.file)},
+                    {"line", number_or_null(source.line)},
+                    {"function", text_or_null(source.function)},
+                    {"candidates", frames_json(site.sources)},
+                    {"stack", frames_json(site.stack)},
+                    {"unknown_because", text_or_null(site.why_unknown)}});
 }
 
 std::string when(uint64_t time_ns, int64_t thread) {

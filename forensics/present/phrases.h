@@ -9,6 +9,14 @@ namespace tfguard {
 
 using OrderedJson = nlohmann::ordered_json;
 
+struct JsonMember {
+  std::string_view key;
+  mutable OrderedJson value;  // So that it can be moved out of a list.
+};
+
+// The library's own braces build an array for each member first, which takes three times as long.
+OrderedJson object_of(std::initializer_list<JsonMember> members);
+
 // In JSON, an unknown value is null.
 inline OrderedJson text_or_null(const std::string& text) {
   return text.empty() ? OrderedJson() : OrderedJson(text);

@@ -176,7 +176,7 @@ void add_evidence_of_build(const Plan& plan, Finding& finding) {
     finding.details.push_back({"advice", "tfguard knows no build that fits this machine"});
   for (const RuledOut& one : plan.ruled_out)
     finding.evidence["ruled_out"].push_back(
-        {{"version", one.release->version.text()}, {"reason", reason_for(one)}});
+        object_of({{"version", one.release->version.text()}, {"reason", reason_for(one)}}));
   finding.evidence["advice"] = nullptr;
   if (!plan.build) return;
   const Release& release = *plan.build->release;
