@@ -36,6 +36,10 @@ target_link_options(shim PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,--exclude-libs,ALL
   LINKER:-Bsymbolic,-z,defs,-z,now,-z,nodelete,-z,noseparate-code,--gc-sections
   LINKER:--push-state,--no-as-needed,-ldl,--pop-state)
+include(CheckLinkerFlag)
+set(layout LINKER:-T,${CMAKE_CURRENT_SOURCE_DIR}/start_up.ld)
+check_linker_flag(CXX ${layout} TFGUARD_LINKER_INSERTS) # gold and mold cannot.
+target_link_options(shim PRIVATE $<$<BOOL:${TFGUARD_LINKER_INSERTS}>:${layout}>)
 set_target_properties(shim PROPERTIES
   OUTPUT_NAME tfguard LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} SKIP_BUILD_RPATH ON
-  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  LINK_DEPENDS "${CMAKE_CURRENT_SOURCE_DIR}/exports.map;${CMAKE_CURRENT_SOURCE_DIR}/start_up.ld")

@@ -39,22 +39,16 @@ void overwrite(const LoadedObject& user, void*& slot, void* value) {
 
 // Matches each slot by the address that it holds. Resolving the symbol again could give another
 // result.
-void rebind(const LoadedObject& user, const AddressRange& range, Slots slots,
-            const auto& replacement) {
+void rebind(const LoadedObject& user, const AddressRange range, const auto& replacement) {
   const DynamicView view(*user.map);
-  const auto* const symbols = view.table<Elf64_Sym>(DT_SYMTAB);
-  const char* const names = view.string(0);
   const auto patch_table = [&](Elf64_Sxword table, Elf64_Sxword size, size_t skipped) {
     const auto* relocations = view.table<Elf64_Rela>(table);
     const size_t count = relocations ? view.value(size) / sizeof(Elf64_Rela) : 0;
     for (size_t i = skipped; i < count; ++i) {
-      if (!holds_an_address(relocations[i]) ||
-          (slots == Slots::kInTables && ELF64_R_TYPE(relocations[i].r_info) != R_X86_64_64))
-        continue;
+      if (!holds_an_address(relocations[i])) continue;
       void*& slot = *reinterpret_cast<void**>(user.map->l_addr + relocations[i].r_offset);
       if (!range.holds(reinterpret_cast<uintptr_t>(slot))) continue;
-      void* const wanted =
-          replacement(slot, names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name);
+      void* const wanted = replacement(slot, relocations[i].r_info);
       if (wanted != slot) overwrite(user, slot, wanted);
     }
   };
@@ -66,10 +60,15 @@ void rebind(const LoadedObject& user, const AddressRange& range, Slots slots,
 
 void rebind_slots(const LoadedObject& user, const AddressRange& range,
                   const std::function<void*(void*, const char*)>& replacement) {
-  rebind(user, range, Slots::kAll, replacement);
+  const DynamicView view(*user.map);
+  const auto* const symbols = view.table<Elf64_Sym>(DT_SYMTAB);
+  const char* const names = view.string(0);
+  rebind(user, range, [&](void* address, Elf64_Xword info) {
+    return replacement(address, names + symbols[ELF64_R_SYM(info)].st_name);
+  });
 }
 
-uint32_t wrap_functions(const LoadedObject& user, std::span<const Wrapped> functions, Slots slots) {
+uint32_t wrap_functions(const LoadedObject& user, std::span<const Wrapped> functions) {
   uint32_t found = 0;
   AddressRange range{UINTPTR_MAX, 0};
   for (const Wrapped& one : functions) {
@@ -77,9 +76,10 @@ uint32_t wrap_functions(const LoadedObject& user, std::span<const Wrapped> funct
       range = {std::min(range.start, real), std::max(range.end, real + 1)};
   }
   if (range.end == 0) return 0;
-  rebind(user, range, slots, [&](void* address, const char* /*name*/) {
+  rebind(user, range, [&](void* address, Elf64_Xword info) {
     for (size_t i = 0; i < functions.size(); ++i) {
       if (functions[i].real != address) continue;
+      if (functions[i].slots == Slots::kInTables && ELF64_R_TYPE(info) != R_X86_64_64) continue;
       found |= 1 << i;
       return functions[i].wrapper;
     }

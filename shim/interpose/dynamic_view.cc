@@ -97,6 +97,8 @@ void* DynamicView::find(std::string_view name, int type) const {
 const link_map* first_loaded_object() { return _r_debug.r_map; }
 
 bool is_vdso(const link_map& map) {
+  // This runs for each object at each load, and getauxval is slow.
+  if (map.l_name && map.l_name[0] == '/') return false;
   return reinterpret_cast<uintptr_t>(map.l_ld) - getauxval(AT_SYSINFO_EHDR) < 4096;
 }
 

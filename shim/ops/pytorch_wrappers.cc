@@ -138,11 +138,11 @@ void wrap_pytorch(const std::vector<LoadedObject>& loaded) {
                                                {real_is_nonzero, is_nonzero},
                                                {real_set_engine, set_engine},
                                                {real_execute, execute}}};
-  const Wrapped method(real_accumulate, accumulate);
+  const Wrapped method(real_accumulate, accumulate, Slots::kInTables);
   for (const LoadedObject& object : loaded) {
     const std::string_view name = DynamicView(*object.map).name();
     if (name == "libtorch_python.so") wrap_functions(object, for_python);
-    if (name == "libtorch_cpu.so") wrap_functions(object, {&method, 1}, Slots::kInTables);
+    if (name == "libtorch_cpu.so") wrap_functions(object, {&method, 1});
   }
 }
 

@@ -81,14 +81,15 @@ void wrap_tensorflow(const std::vector<LoadedObject>& loaded) {
               {"_ZN10tensorflow6Device7ComputeEPNS_8OpKernelEPNS_15OpKernelContextE"});
 
   // Newer releases load in several steps, and the functions of the C API come last.
-  const std::array<Wrapped, 2> methods = {
-      {{real_compute, compute_on_cpu}, {real_compute_async, compute_async}}};
-  for (const LoadedObject& object : loaded) wrap_functions(object, methods, Slots::kInTables);
-  if (!can_read_tensorflow_tensors()) return;
-  op_observer = {compute_on_gpu, before_asynchronous_op, forget_kernel};
-  const std::array<Wrapped, 3> functions = {
-      {{real_execute, execute}, {real_resolve, resolve}, {real_new_tape, new_tape}}};
-  for (const LoadedObject& object : loaded) wrap_functions(object, functions);
+  const bool can_read = can_read_tensorflow_tensors();
+  if (can_read) op_observer = {compute_on_gpu, before_asynchronous_op, forget_kernel};
+  const std::array<Wrapped, 5> functions = {{{real_compute, compute_on_cpu, Slots::kInTables},
+                                             {real_compute_async, compute_async, Slots::kInTables},
+                                             {real_execute, execute},
+                                             {real_resolve, resolve},
+                                             {real_new_tape, new_tape}}};
+  for (const LoadedObject& object : loaded)
+    wrap_functions(object, std::span(functions).first(can_read ? 5 : 2));
 }
 
 }  // namespace tfguard
