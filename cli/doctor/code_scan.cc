@@ -176,6 +176,9 @@ Code scan_code(const std::string& folder, const std::vector<std::string>& files)
     const bool is_old = std::ranges::any_of(lines, needs_python_2);
     scripts += static_cast<size_t>(is_old || has_any(text, {"print("}));
     if (is_old) code.python_2_files.push_back(file);
+    if (std::ranges::any_of(lines,
+                            [](const auto& one) { return has_any(one, {"._parse_flags("}); }))
+      code.flag_parsers.push_back(file);
     add_tensorflow_names(lines, code);
     for (const std::string& line : lines) {
       for (const std::string& statement : imports_in(line)) {

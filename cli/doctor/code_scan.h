@@ -15,6 +15,7 @@ struct Code {
   std::map<std::string, size_t> modules;   // How often each top-level one from outside is imported.
   std::set<std::string> tensorflow_names;  // Such as contrib.layers.bias_add.
   std::vector<std::string> python_2_files;
+  std::vector<std::string> flag_parsers;  // The files that call FLAGS._parse_flags.
   bool is_for_tensorflow_1 = false;
   bool is_for_python_2 = false;
   std::string date;  // Of the last commit that changed a Python file, if git knows.

@@ -93,6 +93,10 @@ void check_names(const Trial& trial, Check& check) {
   if (!code.is_for_python_2 && !code.python_2_files.empty())
     check.details.push_back(
         fmt::format("but these files are for Python 2: {}", fmt::join(code.python_2_files, ", ")));
+  if (!code.flag_parsers.empty())
+    check.details.push_back(
+        fmt::format("but TensorFlow 1.5 removed FLAGS._parse_flags. Delete its call from {}",
+                    fmt::join(code.flag_parsers, ", ")));
   Strings lines;
   for (const std::string& name : code.tensorflow_names) {
     if (!name.empty() && !name.ends_with('.') && !name.ends_with('*') && !has_any(name, {"FLAGS."}))

@@ -17,6 +17,7 @@ namespace tfguard {
 namespace {
 
 constexpr size_t kMaxGroupsShown = 12;
+constexpr size_t kLongestBriefTitle = 240;
 constexpr size_t kBusiestFunctionsShown = 10;
 
 Lines introduction(const ProcessReport& process, Depth depth) {
@@ -26,7 +27,9 @@ Lines introduction(const ProcessReport& process, Depth depth) {
                      : closing_line(process.findings, trace.facts)};
   append(below, state_lines(trace));
   append(below, {origin_line(trace.facts.process), "trace: " + trace.path});
-  Lines lines = {heading(process_title(trace.facts.process))};
+  const std::string title = process_title(trace.facts.process);
+  const std::string start = fmt::format("{:.{}}", title, kLongestBriefTitle);
+  Lines lines = {heading(depth == Depth::kBrief && start != title ? start + " ..." : title)};
   append(lines, indented(below));
   return lines;
 }

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "forensics/facts/process_end.h"
 #include "forensics/knowledge/gpu_fit.h"
 #include "forensics/knowledge/hazards.h"
 #include "forensics/present/fix.h"
@@ -229,6 +230,10 @@ Fix command_for(const Facts& facts, const Investigate& action) {
       return {"gdb -ex run -ex backtrace --args " + command_line(facts.process),
               "This shows the native functions in which the job dies."};
     case kThreadStacks:
+      if (end_of(facts).has_ended())
+        return {"py-spy dump --native --pid PID",
+                "This process has ended. When the job hangs again, run this on its node with the "
+                "new process id, to see the whole stack of each thread."};
       return {fmt::format("py-spy dump --native --pid {}", facts.process.pid),
               "Run this on the job's node, to see the whole stack of each thread. If the job has "
               "several ranks, start with the one that tfguard list says fell behind."};

@@ -41,7 +41,9 @@ std::vector<Detail> site_details(const Facts& facts, const CallSite& site) {
 }
 
 void lead_with_site(const Facts& facts, const CallSite& site, Finding& finding) {
-  if (site.is_named()) finding.summary = site_phrase(facts, site) + ": " + finding.summary;
+  CallSite place = site;
+  if (finding.summary.ends_with(step_phrase(site.step))) place.step = {};
+  if (site.is_named()) finding.summary = site_phrase(facts, place) + ": " + finding.summary;
   const std::vector<Detail> details = site_details(facts, site);
   // If nothing is known, the reason is the least useful detail.
   finding.details.insert(site.is_named() ? finding.details.begin() : finding.details.end(),

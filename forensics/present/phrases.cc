@@ -57,12 +57,6 @@ Lines searched_lines(const std::vector<Place>& places) {
   return lines;
 }
 
-std::string step_phrase(Step step) {
-  if (step.call == 0) return fmt::format("on its run {}", step.number);
-  return step.call == 1 ? fmt::format("in step {}", step.number)
-                        : fmt::format("on its call {} in step {}", step.call, step.number);
-}
-
 OrderedJson frames_json(const std::vector<Frame>& frames) {
   OrderedJson array = OrderedJson::array();
   for (const Frame& frame : frames)
@@ -189,6 +183,12 @@ std::string line_of(const Facts& facts, const Frame& frame) {
       here.size() > 2 && file.starts_with(here))
     file.remove_prefix(here.size());
   return fmt::format("{}:{}", file, frame.line);
+}
+
+std::string step_phrase(Step step) {
+  if (step.call == 0) return fmt::format("on its run {}", step.number);
+  return step.call == 1 ? fmt::format("in step {}", step.number)
+                        : fmt::format("on its call {} in step {}", step.call, step.number);
 }
 
 std::string site_phrase(const Facts& facts, const CallSite& site) {

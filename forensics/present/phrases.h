@@ -52,6 +52,7 @@ std::string line_of(const Facts& facts, const Frame& frame);
 // Returns text such as "op gat_2/project (MatMul) at utils/layers.py:24, on its run 38". It is
 // empty if the site has no op and no line.
 std::string site_phrase(const Facts& facts, const CallSite& site);
+std::string step_phrase(Step step);
 // Describes Spread::first_when_all_checked.
 std::string earlier_op_phrase(const Facts& facts, const CallSite& site);
 OrderedJson site_json(const CallSite& site);

@@ -32,6 +32,8 @@ TEST_F(Queue, ARowHasTheCommandTheHostAndTheDeathIn120Columns) {
                                        EndsWith("job-failed: KeyError at train.py:3")),
                                  AllOf(StartsWith("run-"), EndsWith("job-failed: SIGKILL"))));
   EXPECT_THAT(column(listed()["jobs"], "death"), ElementsAre("KeyError", "SIGKILL"));
+  EXPECT_THAT(tfguard({"report", "--job", "8812"}).out, HasSubstr("xxx ...\n"));
+  EXPECT_THAT(tfguard({"report", "--job", "8812", "--full"}).out, HasSubstr("--lr=3 " + long_word));
 }
 
 TEST(ShortCommands, StartWithWhatTellsJobsApart) {

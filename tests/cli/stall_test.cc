@@ -121,6 +121,7 @@ TEST_F(Stalls, RunSaysWhereAndLeavesTheJobRunning) {
   EXPECT_EQ(count_of("has made no progress", child.so_far().err), 1);
   EXPECT_EQ(listed()["jobs"][0]["state"], "failed");
   EXPECT_EQ(listed()["jobs"][0]["cause"], "job-stalled");
+  EXPECT_THAT(tfguard({"report"}).out, HasSubstr("py-spy dump --native --pid PID"));
   const Json timeline = Json::parse(tfguard({"export", "--format", "perfetto"}).out);
   double longest_us = 0;
   for (const Json& event : timeline["traceEvents"]) {

@@ -19,9 +19,10 @@ TEST_F(RealFix, OnTheCpuAnOldJobTrainsAndTheLockHasItsPackages) {
   EXPECT_TRUE(is_present(path("new/activate")));
 
   // The second run goes on with the same Python, and a failure takes the finish away.
-  write("job/extra.py", "import absent_everywhere\n");
+  write("job/extra.py", "import absent_everywhere\nFLAGS._parse_flags()\n");
   EXPECT_THAT(fix("cpu", "A100")["proof"]["imports"].dump(),
-              HasSubstr("extra.py has import absent"));
+              testing::AllOf(HasSubstr("extra.py has import absent"),
+                             HasSubstr("_parse_flags. Delete its call from extra.py")));
   EXPECT_EQ(last.status, 1);
   EXPECT_THAT(last.err, Not(HasSubstr("from conda-forge")));
   EXPECT_FALSE(is_present(path("new/activate")));
