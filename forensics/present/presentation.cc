@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <set>
 
 namespace tfguard {
 namespace {
@@ -115,12 +116,13 @@ class Remarks {
                                    user.name, user.version.text(), requirement.text()));
     std::vector<std::string> reasons;
     std::map<std::string, std::vector<std::string>> versions_for;
+    std::set<std::string> listed;  // A version can have a build for each CUDA.
     for (const RuledOut& one : plan_.ruled_out) {
+      if (!listed.insert(one.release->version.text()).second) continue;
       const std::string reason = reason_for(one);
       std::vector<std::string>& versions = versions_for[reason];
       if (versions.empty() && reasons.size() < kMaxReasons) reasons.push_back(reason);
-      if (std::ranges::count(versions, one.release->version.text()) == 0)
-        versions.push_back(one.release->version.text());
+      versions.push_back(one.release->version.text());
     }
     for (const std::string& reason : reasons) {
       std::vector<std::string>& versions = versions_for[reason];

@@ -220,21 +220,28 @@ def measure_reports():
     subprocess.run(command, env={**guarded, **faults, "TFGUARD_DIR": many}, capture_output=True)
     packed = next(many.iterdir()).read_bytes()
     row("That trace", f"{len(packed) / 1024:.1f} KiB", "")
-    base = 0
+
+    def run(*words):
+        return timed([str(build / "tfguard"), *words, many], [bare], 1, min)[0]
+
     for count in (10_000, 100_000):
         for number in range(len(os.listdir(many)), count):
             (many / f"{number}.tfguard").write_bytes(packed)
         forms = [["list"], ["report"]] + ([["report", "--json"]] if count == 10_000 else [])
-        for form in [*forms, ["prune", "--keep", "0"]]:
-            rounds = 3 if len(form) == 1 else 1
-            [(seconds, peak)] = timed([str(build / "tfguard"), *form, many], [bare], rounds, min)
-            base = base or seconds
-            title = f"`{' '.join(form)}` on {count:,} traces"
-            row(
-                title,
-                f"{seconds:.2f} s, {peak / 1024:.0f} MB",
-                f"{seconds / base:.1f} times the first",
-            )
+        for form in [*forms, ["prune", "--keep", "0", "--dry-run"]]:
+            rounds = 5 if count == 10_000 else 1
+            # The machine's speed drifts, so each run stands between two runs of `list`.
+            runs = [(run("list")[0], *run(*form), run("list")[0]) for _ in range(rounds)]
+            ratio = statistics.median(2 * own / (before + after) for before, own, _, after in runs)
+            _, seconds, peak, _ = map(statistics.median, zip(*runs))
+            figure = f"{seconds:.2f} s, {peak / 1024:.0f} MB"
+            row(f"`{' '.join(form)}` on {count:,} traces", figure, f"{ratio:.1f} times `list`")
+        # Deleting costs what the file system makes it cost, so `rm` is its measure.
+        subprocess.run(["cp", "-r", many, scratch / "copy"], check=True)
+        seconds, peak = run("prune", "--keep", "0")
+        [(by_rm, _)] = timed(["/bin/rm", "-r", scratch / "copy"], [bare], 1, min)
+        figure = f"{seconds:.2f} s, {peak / 1024:.0f} MB"
+        row(f"`prune --keep 0` on {count:,} traces", figure, f"`rm -r`, {by_rm:.2f} s")
 
 
 try:
