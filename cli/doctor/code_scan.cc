@@ -177,7 +177,7 @@ Code scan_code(const std::string& folder, const std::vector<std::string>& files)
     scripts += static_cast<size_t>(is_old || has_any(text, {"print("}));
     if (is_old) code.python_2_files.push_back(file);
     if (std::ranges::any_of(lines,
-                            [](const auto& one) { return has_any(one, {"._parse_flags("}); }))
+                            [](const auto& one) { return has_any(one, {"FLAGS._parse_flags("}); }))
       code.flag_parsers.push_back(file);
     add_tensorflow_names(lines, code);
     for (const std::string& line : lines) {

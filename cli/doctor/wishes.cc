@@ -190,8 +190,9 @@ void limit_by_code(const Code* code, Wish& wish) {
   if ((has_old_pin || (code && code->is_for_tensorflow_1)) &&
       wish.framework == FrameworkName::kTensorFlow)
     limit_to({{2}});
-  if (code && code->is_for_python_2 && wish.python.bounds.empty())
-    wish.python = requirement("python==2.7");
+  // An old pin must not bring Python 2, for which packages cannot be chosen by date.
+  if (code && wish.python.bounds.empty())
+    wish.python = requirement(code->is_for_python_2 ? "python==2.7" : "python>=3");
 }
 
 void add_package(const Requirement& wanted, const std::string& line, Wish& wish) {

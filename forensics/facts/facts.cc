@@ -45,6 +45,10 @@ std::string command_line(const Process& process) {
   return line;
 }
 
+std::string command_to_rerun(const Process& process) {
+  return is_command_cut(process) ? "YOUR_COMMAND" : command_line(process);
+}
+
 bool replaces(const Fact& later, const Fact& earlier) {
   if (later.index() != earlier.index()) return false;
 #define TFGUARD_REPLACES(Type, key, Container, ...)  \

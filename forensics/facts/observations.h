@@ -68,6 +68,16 @@ TFGUARD_FIELDS(Process, pid, parent_pid, host, job, run, rank, start_unix_ns, co
 // Returns the process's command, quoted for a shell.
 std::string command_line(const Process& process);
 
+// The last word of a command that was too long to record whole.
+constexpr std::string_view kRestOfCommand = "...";
+
+inline bool is_command_cut(const Process& process) {
+  return !process.command.empty() && process.command.back() == kRestOfCommand;
+}
+
+// A cut command would run with other arguments, so a placeholder stands for it.
+std::string command_to_rerun(const Process& process);
+
 // In a plan, a path can also start with "~/".
 inline bool is_full_path(std::string_view path) {
   return path.starts_with('/') || path.starts_with("~/");

@@ -92,6 +92,7 @@ struct CondaInstall {
   std::vector<std::string> packages;
   std::optional<LibrarySet> libraries = {};  // Its packages are installed too.
   bool is_in_conda_forge = true;
+  bool is_in_place = false;  // The prefix is the job's environment, if only by an earlier step.
 };
 
 // Without a release, the job runs as it is, in a container with a newer glibc.

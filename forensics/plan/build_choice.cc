@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <span>
 
 #include "forensics/knowledge/dates.h"
 #include "forensics/plan/builds.h"
@@ -231,11 +232,14 @@ class Chooser {
       verdict = {build.release, RuledOut::Reason::kBlocked, "", result.blocker};
       return false;
     }
-    // A later install would only replace a wheel that the build has just brought.
+    // A later install would only replace a library that the build has just brought.
+    const auto replaces_it = [&](const Change& change) {
+      const auto* conda = std::get_if<CondaInstall>(&change.remedy.actions.front());
+      return build.release->supply == Supply::kWheels ? change.remedy.kind() == FixKind::kInstall
+                                                      : conda && conda->is_in_place;
+    };
     const bool installs_once =
-        build.release->supply != Supply::kWheels ||
-        std::ranges::count(result.repair->changes, FixKind::kInstall,
-                           [](const Change& change) { return change.remedy.kind(); }) == 1;
+        std::ranges::none_of(std::span(result.repair->changes).subspan(1), replaces_it);
     const bool is_better = installs_once && !has_blemish(*result.repair);
     const bool is_shorter = choice.build.release == build.release &&
                             result.repair->changes.size() < choice.repair->changes.size();

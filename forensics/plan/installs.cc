@@ -50,8 +50,8 @@ Remedies install_toolkits(const Facts& facts, const std::vector<std::string>& so
   for (const LibrarySet& set : toolkits_for(cuda, cudnn_for(facts, sonames))) {
     const bool is_in_place = environment.is_conda && lies_in(loser, environment.prefix);
     const std::string prefix = is_in_place ? environment.prefix : "~/envs/cuda-" + set.cuda.text();
-    remedies.push_back(
-        {{CondaInstall{CondaInstall::Goal::kLibraries, prefix, {}, set, set.is_in_conda_forge()}}});
+    remedies.push_back({{CondaInstall{
+        CondaInstall::Goal::kLibraries, prefix, {}, set, set.is_in_conda_forge(), is_in_place}}});
     if (!is_in_place) remedies.back().actions.push_back(outrank(facts, loser, prefix + "/lib"));
   }
   return remedies;

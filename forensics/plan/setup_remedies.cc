@@ -39,9 +39,14 @@ class SetupAdviser {
   }
 
   Remedies operator()(const DamagedLibrary& one) const {
-    return unless_none((one.sound_copy ? prefer({one.library, *one.sound_copy}) : Remedies()) +
-                           replace_library(facts_, one.library),
-                       Probe::kFileType, one.library.path);
+    Remedies remedies = (one.sound_copy ? prefer({one.library, *one.sound_copy}) : Remedies()) +
+                        replace_library(facts_, one.library);
+    // No other copy can outrank a file that the job opens by its path.
+    std::erase_if(remedies, [&](const Remedy& remedy) {
+      return has_any(one.library.name, {"/"}) &&
+             fix_kind(remedy.actions.back()) == FixKind::kEnvironment;
+    });
+    return unless_none(remedies, Probe::kFileType, one.library.path);
   }
 
   Remedies operator()(const MissingLibraries& list) const {

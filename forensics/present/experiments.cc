@@ -181,7 +181,7 @@ Fix command_for(const Facts& facts, const Investigate& action) {
     case kFaultingCall:
       return exporting("CUDA_LAUNCH_BLOCKING=1 TFGUARD_SYNC=1", finds_fault);
     case kBadAddress:
-      return {"compute-sanitizer " + command_line(facts.process),
+      return {"compute-sanitizer " + command_to_rerun(facts.process),
               "This shows the bad address. Before CUDA 11, the tool is called cuda-memcheck."};
     case kFileType:
       return {"file -L " + target, "This shows what the file really is. Copy or install it again."};
@@ -227,7 +227,7 @@ Fix command_for(const Facts& facts, const Investigate& action) {
       return exporting("TFGUARD_SIGNALS=1",
                        "tfguard then records the op and the line at which the job crashes.");
     case kNativeStack:
-      return {"gdb -ex run -ex backtrace --args " + command_line(facts.process),
+      return {"gdb -ex run -ex backtrace --args " + command_to_rerun(facts.process),
               "This shows the native functions in which the job dies."};
     case kThreadStacks:
       if (end_of(facts).has_ended())

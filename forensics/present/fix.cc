@@ -259,7 +259,7 @@ Fix command_for(const Facts& facts, const PipUninstall& uninstall) {
 }
 
 Fix command_for(const Facts& /*facts*/, const CondaInstall& install) {
-  const bool creates = is_new(install.prefix);
+  const bool creates = is_new(install.prefix) && !install.is_in_place;
   Fix fix{fmt::format(
       "conda {} -y -p {}{}{}{}", creates ? "create" : "install", shell_path(install.prefix),
       install.is_in_conda_forge ? " -c conda-forge" : "", as_arguments(install.packages),
@@ -284,7 +284,7 @@ Fix command_for(const Facts& /*facts*/, const CondaInstall& install) {
 
 Fix command_for(const Facts& facts, const EnterContainer& container) {
   if (!container.release)
-    return {"apptainer exec --nv docker://ubuntu:24.04 " + command_line(facts.process),
+    return {"apptainer exec --nv docker://ubuntu:24.04 " + command_to_rerun(facts.process),
             "A container has its own, newer glibc. The job's Python must be in a folder that the "
             "container mounts."};
   const Release& release = *container.release;

@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "base/files.h"
+#include "forensics/facts/facts.h"
 
 namespace tfguard {
 namespace {
@@ -82,8 +83,12 @@ std::vector<std::string> start_up_environment() { return strings_in(environment_
 
 // A job that links CUDA starts its session before the shim's constructor receives the arguments.
 std::vector<std::string> start_up_command() {
-  if (!command_block.empty()) return strings_in(command_block);
-  return strings_in(read_file("/proc/self/cmdline", kMaxCommandBytes).value_or(""));
+  const std::string block = command_block.empty()
+                                ? read_file("/proc/self/cmdline", kMaxCommandBytes).value_or("")
+                                : std::string(command_block);
+  std::vector<std::string> command = strings_in(block);
+  if (block.size() == kMaxCommandBytes) command.emplace_back(kRestOfCommand);
+  return command;
 }
 
 std::optional<FileIdentity> FileIdentity::of(int descriptor) {

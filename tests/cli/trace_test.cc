@@ -76,6 +76,11 @@ TEST_F(Traces, AWholeOneDescribesItsProcessAndKeepsNoSecret) {
   EXPECT_EQ(count_of("hunter2", image_of(only_trace())), 0);
 }
 
+TEST_F(Traces, ACommandThatIsCutSaysSo) {
+  run(job("work_then_end", Words(1000, "image.png")));
+  EXPECT_EQ(report()["command"].back(), "...");
+}
+
 TEST_F(Traces, OneSurvivesAbortAndSigkill) {
   EXPECT_EQ(run(job("work_then_end", {"abort"})).status, 128 + SIGABRT);
   EXPECT_EQ(report()["complete"], false);

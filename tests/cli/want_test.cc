@@ -172,6 +172,18 @@ TEST_F(Want, TheBuildIsTheOneThatTheJobsCodeMostLikelyFits) {
               HasSubstr("cuBLAS 9.0 is known to fail on the RTX 2080 Ti"));
 }
 
+TEST_F(Want, APlanCreatesItsEnvironmentOnce) {
+  const std::string plan =
+      tfguard({"doctor", "--want", "tensorflow==2.10", "--gpu", "K80", "--driver", "470"}).out;
+  EXPECT_EQ(count_of("conda create", plan), 1) << plan;
+}
+
+TEST_F(Want, OldPinsDoNotBringPython2ToCodeThatRunsOnPython3) {
+  write("project/README.md", "Needs TensorFlow 1.14, Pillow 3.4.2, scipy 0.18.1, numpy 1.11.2\n");
+  write("project/train.py", "import tensorflow, scipy, numpy\nprint('ready')\n");
+  EXPECT_THAT(steps("project").at(0), HasSubstr("python=3."));
+}
+
 TEST_F(Want, AnAddOnThatServesLaterReleasesIsNotAskedForInAVersionThatDoesNotExist) {
   EXPECT_THAT(
       tfguard({"doctor", "--want", "torch==2.16.0 torchvision", "--gpu", "H100", "--driver", "580"})

@@ -134,6 +134,13 @@ TEST_F(LibraryLog, ADamagedLibraryGivesOneMessageAndTheJobGoesOn) {
   EXPECT_THAT(report()["libraries"], SizeIs(2));
 }
 
+TEST_F(LibraryLog, NoOtherCopyCuresADamagedLibraryThatIsOpenedByItsPath) {
+  const std::string damaged = write("lib/libcudnn.so.7", "<html>" + std::string(100, ' '));
+  env["LD_LIBRARY_PATH"] = sim_path({"cudnn-7.0.5"});
+  run(job("open_libraries", {damaged}));
+  EXPECT_THAT(column(report()["plan"]["steps"], "text"), ElementsAre("file -L " + damaged));
+}
+
 TEST_F(LibraryLog, ACutOffLibraryIsNamedBeforeTheLoaderDiesOfIt) {
   const std::string cut = write(
       "libcublas.so.10.0", read_file(built("sim/cuda-10.0/libcublas.so.10.0"))->substr(0, 5000));

@@ -52,6 +52,15 @@ TEST_F(Values, TheRerunStartsShortlyBeforeTheLastFiniteValue) {
   EXPECT_EQ(findings().front().evidence["diverged"], false);
 }
 
+TEST_F(Values, ACutCommandIsNotOfferedForPasting) {
+  read({0.5, NAN}, {3, true});
+  facts.process.environment["LD_PRELOAD"] = "libtfguard.so";
+  facts.process.command = {"python", "train.py"};
+  EXPECT_THAT(steps(), ElementsAre(EndsWith(" python train.py")));
+  facts.process.command.emplace_back(kRestOfCommand);
+  EXPECT_THAT(steps(), ElementsAre(StartsWith("export TFGUARD_OPS=")));
+}
+
 TEST_F(Values, AnOpTakesThePlaceOfTheProductsThatItsNanHasReached) {
   add_gemm(nan_with(Verdict::kBadA));
   Birth birth{.site = {}, .hazard = Hazard::kRoot, .counts = {1, 1}};
