@@ -106,13 +106,35 @@ void add_tensorflow_names(const std::vector<std::string>& lines, Code& code) {
   }
 }
 
-bool needs_python_2(const std::string& line) {
+bool has_python_2_syntax(const std::string& line) {
   const std::string text = trimmed(line);
-  const std::string caught = text.substr(0, text.find(':'));
   const std::string rest = text.starts_with("print ") ? trimmed(text.substr(6)) : "(";
-  return !(rest.starts_with('(') || rest.starts_with('=')) || line.starts_with("import cPickle") ||
+  const std::string head = text.substr(0, text.find(':'));
+  return !(rest.starts_with('(') || rest.starts_with('=')) ||
          has_any(text, {"print''", ": print ''"}) ||
-         (text.starts_with("except ") && has_any(caught.substr(caught.rfind(')') + 1), {","}));
+         ((text.starts_with("except ") || text.starts_with("raise ")) &&
+          has_any(head.substr(head.rfind(')') + 1), {","}));
+}
+
+// An indented import is often one of two that are tried.
+bool imports_python_2_module(const std::string& line) {
+  return !line.starts_with(' ') && !line.starts_with('\t') &&
+         std::ranges::any_of(imports_in(line), [](const std::string& statement) {
+           return matches_any(
+               "cPickle cStringIO StringIO urllib2 urlparse httplib Queue ConfigParser __builtin__",
+               top_module_of(statement));
+         });
+}
+
+bool needs_python_2(const std::vector<std::string>& lines) {
+  const auto calls_xrange = [](const std::string& line) { return has_any(line, {" xrange("}); };
+  const auto defines_xrange = [](const std::string& line) {
+    return has_any(line, {"import *", "def xrange"}) ||
+           (has_any(line, {"xrange"}) && !has_any(line, {"xrange("}));
+  };
+  return std::ranges::any_of(lines, has_python_2_syntax) ||
+         std::ranges::any_of(lines, imports_python_2_module) ||
+         (std::ranges::any_of(lines, calls_xrange) && std::ranges::none_of(lines, defines_xrange));
 }
 
 // A folder of examples or settings often has the name of a package.
@@ -173,7 +195,7 @@ Code scan_code(const std::string& folder, const std::vector<std::string>& files)
     if (!file.ends_with(".py") || file_name(file) == "setup.py") continue;
     const std::string text = read_file(fmt::format("{}/{}", folder, file), 1 << 20).value_or("");
     const std::vector<std::string> lines = statements_in(text);
-    const bool is_old = std::ranges::any_of(lines, needs_python_2);
+    const bool is_old = needs_python_2(lines);
     scripts += static_cast<size_t>(is_old || has_any(text, {"print("}));
     if (is_old) code.python_2_files.push_back(file);
     if (std::ranges::any_of(lines,

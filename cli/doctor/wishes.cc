@@ -190,9 +190,13 @@ void limit_by_code(const Code* code, Wish& wish) {
   if ((has_old_pin || (code && code->is_for_tensorflow_1)) &&
       wish.framework == FrameworkName::kTensorFlow)
     limit_to({{2}});
-  // An old pin must not bring Python 2, for which packages cannot be chosen by date.
-  if (code && wish.python.bounds.empty())
-    wish.python = requirement(code->is_for_python_2 ? "python==2.7" : "python>=3");
+  // Where both are allowed, the code decides between Python 2 and 3, and not an old pin.
+  if (!code || !wish.python.accepts("2.7")) return;
+  if (code->is_for_python_2) {
+    wish.python = requirement("python==2.7");
+  } else if (wish.python.accepts("3.6")) {
+    wish.python.bounds.push_back(requirement("python>=3").bounds.front());
+  }
 }
 
 void add_package(const Requirement& wanted, const std::string& line, Wish& wish) {

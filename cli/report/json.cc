@@ -190,6 +190,7 @@ Json identity_json(const Trace& trace) {
                     {"rank", value_or_null(process.rank)},
                     {"user", text_or_null(process.user)},
                     {"command", process.command},
+                    {"command_cut", process.is_command_cut},
                     {"start_time", of_a_job(iso_time(process.start_unix_ns))},
                     {"working_directory", text_or_null(process.working_folder)},
                     {"environment", process.environment},

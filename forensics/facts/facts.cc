@@ -42,11 +42,11 @@ std::string command_line(const Process& process) {
   std::string line;
   for (const std::string& word : process.command)
     line += (line.empty() ? "" : " ") + shell_quoted(word);
-  return line;
+  return process.is_command_cut ? line + " ..." : line;
 }
 
 std::string command_to_rerun(const Process& process) {
-  return is_command_cut(process) ? "YOUR_COMMAND" : command_line(process);
+  return process.is_command_cut ? "YOUR_COMMAND" : command_line(process);
 }
 
 bool replaces(const Fact& later, const Fact& earlier) {

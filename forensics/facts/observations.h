@@ -46,7 +46,8 @@ struct Process {
   bool may_have_moved = false;              // It may have started in another working folder.
   bool is_probe = false;  // Python has started it, and it is a tool or a line of `python -c`.
 
-  std::string task;  // Set for an array task or a requeued job, as in "8812_3#2".
+  std::string task;             // Set for an array task or a requeued job, as in "8812_3#2".
+  bool is_command_cut = false;  // Its last arguments were too long to keep.
 
   const std::string& job_name() const { return task.empty() ? job : task; }
 
@@ -63,17 +64,11 @@ struct Process {
 };
 TFGUARD_FIELDS(Process, pid, parent_pid, host, job, run, rank, start_unix_ns, command,
                working_folder, environment, glibc, kernel_module, user_id, unwritable_jit_cache,
-               user, home, ancestors, lacks_avx, identity, may_have_moved, is_probe, task)
+               user, home, ancestors, lacks_avx, identity, may_have_moved, is_probe, task,
+               is_command_cut)
 
 // Returns the process's command, quoted for a shell.
 std::string command_line(const Process& process);
-
-// The last word of a command that was too long to record whole.
-constexpr std::string_view kRestOfCommand = "...";
-
-inline bool is_command_cut(const Process& process) {
-  return !process.command.empty() && process.command.back() == kRestOfCommand;
-}
 
 // A cut command would run with other arguments, so a placeholder stands for it.
 std::string command_to_rerun(const Process& process);

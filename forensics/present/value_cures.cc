@@ -101,7 +101,7 @@ Fix command_for(const Facts& facts, const ScanOps& action) {
   // A launcher starts a rank, and a notebook its kernel.
   const std::string command = command_line(facts.process);
   const std::string preload = facts.variable("LD_PRELOAD");
-  if (facts.process.rank || preload.empty() || is_command_cut(facts.process) ||
+  if (facts.process.rank || preload.empty() || facts.process.is_command_cut ||
       has_any(command, {"ipykernel", "multiprocessing"})) {
     fix.text = "export " + trimmed(fix.text);
     fix.note.replace(0, fix.note.find(" the job"), "Then run");

@@ -13,7 +13,6 @@
 #include <utility>
 
 #include "base/files.h"
-#include "forensics/facts/facts.h"
 
 namespace tfguard {
 namespace {
@@ -82,12 +81,13 @@ void remember_command(char** arguments) {
 std::vector<std::string> start_up_environment() { return strings_in(environment_block); }
 
 // A job that links CUDA starts its session before the shim's constructor receives the arguments.
-std::vector<std::string> start_up_command() {
+Command start_up_command() {
   const std::string block = command_block.empty()
                                 ? read_file("/proc/self/cmdline", kMaxCommandBytes).value_or("")
                                 : std::string(command_block);
-  std::vector<std::string> command = strings_in(block);
-  if (block.size() == kMaxCommandBytes) command.emplace_back(kRestOfCommand);
+  Command command{strings_in(block), block.size() == kMaxCommandBytes};
+  // Half of a secret no longer looks like one, so it would not be masked.
+  if (command.is_cut) command.words.pop_back();
   return command;
 }
 

@@ -16,7 +16,13 @@ void remember_start_up();
 void remember_command(char** arguments);
 
 std::vector<std::string> start_up_environment();
-std::vector<std::string> start_up_command();
+
+struct Command {
+  std::vector<std::string> words;
+  bool is_cut = false;
+};
+
+Command start_up_command();
 
 struct FileIdentity {
   dev_t device = 0;

@@ -72,7 +72,9 @@ Process describe_this_process(Variables environment) {
   process.task = task_in(environment);
   process.rank = rank_in(environment);
   process.start_unix_ns = unix_now_ns();
-  process.command = start_up_command();
+  Command command = start_up_command();
+  process.command = std::move(command.words);
+  process.is_command_cut = command.is_cut;
   process.is_probe = is_probe();
   // The loader read its variables at start-up, and never looks at them again.
   describe_machine_and_user(start_up_environment(), process);

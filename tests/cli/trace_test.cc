@@ -76,9 +76,13 @@ TEST_F(Traces, AWholeOneDescribesItsProcessAndKeepsNoSecret) {
   EXPECT_EQ(count_of("hunter2", image_of(only_trace())), 0);
 }
 
-TEST_F(Traces, ACommandThatIsCutSaysSo) {
-  run(job("work_then_end", Words(1000, "image.png")));
-  EXPECT_EQ(report()["command"].back(), "...");
+TEST_F(Traces, ACutCommandKeepsOnlyWholeArgumentsAndSaysSo) {
+  run(job("work_then_end", {"--db", "postgres://ann:" + std::string(9000, 'x') + "@db/runs"}));
+  EXPECT_EQ(report()["command"], job("work_then_end", {"--db"}));
+  EXPECT_EQ(report()["command_cut"], true);
+  EXPECT_THAT(tfguard({"report", "--full", "--redact"}).out, HasSubstr(" ...\n"));
+  run(job("work_then_end", {"..."}));
+  EXPECT_EQ(report()["command_cut"], false);
 }
 
 TEST_F(Traces, OneSurvivesAbortAndSigkill) {

@@ -178,10 +178,25 @@ TEST_F(Want, APlanCreatesItsEnvironmentOnce) {
   EXPECT_EQ(count_of("conda create", plan), 1) << plan;
 }
 
-TEST_F(Want, OldPinsDoNotBringPython2ToCodeThatRunsOnPython3) {
-  write("project/README.md", "Needs TensorFlow 1.14, Pillow 3.4.2, scipy 0.18.1, numpy 1.11.2\n");
-  write("project/train.py", "import tensorflow, scipy, numpy\nprint('ready')\n");
-  EXPECT_THAT(steps("project").at(0), HasSubstr("python=3."));
+TEST_F(Want, TheCodeDecidesBetweenPython2And3WhereBothAreAllowed) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"print('ready')", "3."},
+      {"try:\n  import cPickle\nexcept ImportError:\n  pass", "3."},
+      {"from six.moves import xrange\nsteps = xrange(3)", "3."},
+      {"raise ValueError('', 1) from None", "3."},
+      {"print 'ready'", "2.7"},
+      {"from cPickle import load", "2.7"},
+      {"import os, urllib2", "2.7"},
+      {"steps = xrange(3)", "2.7"},
+      {"raise ValueError, 'no data'", "2.7"}};
+  for (const std::string python : {"python", "python>=2.7"}) {
+    write("project/environment.yml",
+          "dependencies: [tensorflow=1.14, scipy=0.18.1, numpy=1.11.2, '" + python + "']\n");
+    for (const auto& [code, version] : cases) {
+      write("project/train.py", std::string("import tensorflow\n") + code + "\n");
+      EXPECT_THAT(steps("project").at(0), HasSubstr(std::string("python=") + version)) << code;
+    }
+  }
 }
 
 TEST_F(Want, AnAddOnThatServesLaterReleasesIsNotAskedForInAVersionThatDoesNotExist) {

@@ -57,7 +57,7 @@ TEST_F(Values, ACutCommandIsNotOfferedForPasting) {
   facts.process.environment["LD_PRELOAD"] = "libtfguard.so";
   facts.process.command = {"python", "train.py"};
   EXPECT_THAT(steps(), ElementsAre(EndsWith(" python train.py")));
-  facts.process.command.emplace_back(kRestOfCommand);
+  facts.process.is_command_cut = true;
   EXPECT_THAT(steps(), ElementsAre(StartsWith("export TFGUARD_OPS=")));
 }
 
