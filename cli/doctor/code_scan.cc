@@ -4,69 +4,15 @@
 
 #include <algorithm>
 #include <deque>
-#include <span>
 
 #include "base/files.h"
 #include "base/text.h"
+#include "cli/doctor/python_source.h"
 #include "cli/doctor/tool.h"
 #include "forensics/knowledge/modules.h"
 
 namespace tfguard {
 namespace {
-
-constexpr std::string_view kNameLetters =
-    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.";
-
-// Returns the lines without comments and strings. A statement in brackets becomes one line.
-std::vector<std::string> statements_in(std::string_view code) {
-  std::vector<std::string> lines(1);
-  int depth = 0;
-  for (size_t at = code.starts_with("\xef\xbb\xbf") ? 3 : 0; at < code.size(); ++at) {
-    const char c = code[at];
-    if (c == '#') {
-      at = std::min(code.find('\n', at), code.size()) - 1;
-    } else if (c == '"' || c == '\'') {
-      const std::string quote(code.substr(at).starts_with(std::string(3, c)) ? 3 : 1, c);
-      for (at += quote.size(); at < code.size() && !code.substr(at).starts_with(quote); ++at) {
-        if (code[at] == '\\') ++at;
-      }
-      at += quote.size() - 1;
-      lines.back() += "''";
-    } else if (c == '\\') {
-      at = std::min(code.find('\n', at), code.size());
-    } else if (c == '\n' && depth <= 0) {
-      lines.emplace_back();
-    } else {
-      depth +=
-          static_cast<int>(has_any("([{", {{&c, 1}})) - static_cast<int>(has_any(")]}", {{&c, 1}}));
-      lines.back() += c == '\n' || c == '\r' ? ' ' : c;
-    }
-  }
-  return lines;
-}
-
-std::vector<std::string> words_in(std::string_view text) {
-  std::vector<std::string> words = split(text, " \t()");
-  std::erase(words, "");
-  return words;
-}
-
-std::vector<std::string> imports_in(const std::string& line) {
-  const std::vector<std::string> parts = split(line.substr(0, line.find(';')), ",");
-  std::vector<std::string> words = words_in(parts.empty() ? "" : parts.front());
-  const bool is_from = words.size() > 3 && words[0] == "from" && words[2] == "import";
-  if (!is_from && (words.size() < 2 || words[0] != "import")) return {};
-  const std::string start = is_from ? "from " + words[1] + " import " : "import ";
-  std::vector<std::string> statements = {start + words[is_from ? 3 : 1]};
-  for (const std::string& part : std::span(parts).subspan(1)) {
-    if (words = words_in(part); !words.empty()) statements.push_back(start + words.front());
-  }
-  // The proof runs these, so they may hold nothing but names.
-  std::erase_if(statements, [](const std::string& one) {
-    return one.find_first_not_of(std::string(kNameLetters) + " *") != std::string::npos;
-  });
-  return statements;
-}
 
 // Each name that a file has for a part of TensorFlow, such as "slim." for "contrib.slim.".
 using Prefixes = std::map<std::string, std::string>;
@@ -106,37 +52,6 @@ void add_tensorflow_names(const std::vector<std::string>& lines, Code& code) {
   }
 }
 
-bool has_python_2_syntax(const std::string& line) {
-  const std::string text = trimmed(line);
-  const std::string rest = text.starts_with("print ") ? trimmed(text.substr(6)) : "(";
-  const std::string head = text.substr(0, text.find(':'));
-  return !(rest.starts_with('(') || rest.starts_with('=')) ||
-         has_any(text, {"print''", ": print ''"}) ||
-         ((text.starts_with("except ") || text.starts_with("raise ")) &&
-          has_any(head.substr(head.rfind(')') + 1), {","}));
-}
-
-// An indented import is often one of two that are tried.
-bool imports_python_2_module(const std::string& line) {
-  return !line.starts_with(' ') && !line.starts_with('\t') &&
-         std::ranges::any_of(imports_in(line), [](const std::string& statement) {
-           return matches_any(
-               "cPickle cStringIO StringIO urllib2 urlparse httplib Queue ConfigParser __builtin__",
-               top_module_of(statement));
-         });
-}
-
-bool needs_python_2(const std::vector<std::string>& lines) {
-  const auto calls_xrange = [](const std::string& line) { return has_any(line, {" xrange("}); };
-  const auto defines_xrange = [](const std::string& line) {
-    return has_any(line, {"import *", "def xrange"}) ||
-           (has_any(line, {"xrange"}) && !has_any(line, {"xrange("}));
-  };
-  return std::ranges::any_of(lines, has_python_2_syntax) ||
-         std::ranges::any_of(lines, imports_python_2_module) ||
-         (std::ranges::any_of(lines, calls_xrange) && std::ranges::none_of(lines, defines_xrange));
-}
-
 // A folder of examples or settings often has the name of a package.
 std::set<std::string> own_modules(const std::string& folder,
                                   const std::vector<std::string>& files) {
@@ -161,8 +76,6 @@ std::string date_of_code(const std::string& folder) {
 }
 
 }  // namespace
-
-std::string top_module_of(const std::string& statement) { return split(statement, " .").at(1); }
 
 std::vector<std::string> files_below(const std::string& folder) {
   // A repository may hold its data too.
@@ -191,11 +104,14 @@ Code scan_code(const std::string& folder, const std::vector<std::string>& files)
   const std::set<std::string> own = own_modules(folder, files);
   Code code;
   size_t scripts = 0;
+  size_t python_3_files = 0;
   for (const std::string& file : files) {
     if (!file.ends_with(".py") || file_name(file) == "setup.py") continue;
     const std::string text = read_file(fmt::format("{}/{}", folder, file), 1 << 20).value_or("");
     const std::vector<std::string> lines = statements_in(text);
-    const bool is_old = needs_python_2(lines);
+    const bool is_new = std::ranges::any_of(lines, has_python_3_syntax);
+    const bool is_old = !is_new && needs_python_2(lines, own);
+    python_3_files += static_cast<size_t>(is_new);
     scripts += static_cast<size_t>(is_old || has_any(text, {"print("}));
     if (is_old) code.python_2_files.push_back(file);
     if (std::ranges::any_of(lines,
@@ -211,7 +127,7 @@ Code scan_code(const std::string& folder, const std::vector<std::string>& files)
     }
   }
   // One stray script does not decide.
-  code.is_for_python_2 = 3 * code.python_2_files.size() > scripts;
+  code.is_for_python_2 = code.python_2_files.size() > std::max(scripts / 3, python_3_files);
   code.is_for_tensorflow_1 =
       std::ranges::any_of(code.tensorflow_names, [](const std::string& name) {
         return matches_any(

@@ -26,6 +26,4 @@ std::vector<std::string> files_below(const std::string& folder);
 
 Code scan_code(const std::string& folder, const std::vector<std::string>& files);
 
-std::string top_module_of(const std::string& statement);
-
 }  // namespace tfguard

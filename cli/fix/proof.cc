@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include "base/text.h"
+#include "cli/doctor/python_source.h"
 #include "forensics/knowledge/drivers.h"
 #include "forensics/knowledge/modules.h"
 

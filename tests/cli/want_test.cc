@@ -183,12 +183,15 @@ TEST_F(Want, TheCodeDecidesBetweenPython2And3WhereBothAreAllowed) {
       {"print('ready')", "3."},
       {"try:\n  import cPickle\nexcept ImportError:\n  pass", "3."},
       {"from six.moves import xrange\nsteps = xrange(3)", "3."},
-      {"raise ValueError('', 1) from None", "3."},
+      {"raise ValueError('{} {}'.format(x.name, x.shape[1:]))", "3."},
+      {"steps = range(3) if six.PY3 else xrange(3)", "3."},
+      {"import Queue  # The repository's own.", "3."},
       {"print 'ready'", "2.7"},
       {"from cPickle import load", "2.7"},
       {"import os, urllib2", "2.7"},
-      {"steps = xrange(3)", "2.7"},
-      {"raise ValueError, 'no data'", "2.7"}};
+      {"steps = list(xrange(3))", "2.7"},
+      {"raise ValueError, '%d rows' % len(x)", "2.7"}};
+  write("project/Queue.py", "");
   for (const std::string python : {"python", "python>=2.7"}) {
     write("project/environment.yml",
           "dependencies: [tensorflow=1.14, scipy=0.18.1, numpy=1.11.2, '" + python + "']\n");
@@ -197,6 +200,8 @@ TEST_F(Want, TheCodeDecidesBetweenPython2And3WhereBothAreAllowed) {
       EXPECT_THAT(steps("project").at(0), HasSubstr(std::string("python=") + version)) << code;
     }
   }
+  write("project/model.py", "name = f'layer {1}'\n");
+  EXPECT_THAT(steps("project").at(0), HasSubstr("python=3."));
 }
 
 TEST_F(Want, AnAddOnThatServesLaterReleasesIsNotAskedForInAVersionThatDoesNotExist) {
